@@ -1,0 +1,1 @@
+"""Searching a prior's parameters for tables that look real."""

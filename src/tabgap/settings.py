@@ -1,0 +1,37 @@
+"""The base of every part of the config."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from tabgap.errors import suggest
+
+
+def invalid(key: str, problem: str) -> PydanticCustomError:
+    """The error for a validator to raise about `key`, a dotted path inside its own model."""
+    return PydanticCustomError("setting", "{problem}", {"key": key, "problem": problem})
+
+
+class Settings(BaseModel):
+    """Frozen and strict about keys. A field's docstring is its entry in the config reference."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise invalid(str(key), f"unknown key; {suggest(key, cls.model_fields)}")
+        return given
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON values, which Snakemake can compare from one run to the next."""
+        return self.model_dump(mode="json")

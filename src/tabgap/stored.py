@@ -1,0 +1,111 @@
+"""Files that one job writes and another reads: whole or absent, versioned, and checked."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tabgap.errors import TabgapError
+
+FORMAT_VERSION = 1
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+VERSION_TAG = {b"tabgap.format": str(FORMAT_VERSION).encode()}
+
+AnyPath = str | Path
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[Path]:
+    """A temporary path that becomes `path` only if the block succeeds."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{os.getpid()}.partial.{target.name}")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def checked(path: AnyPath) -> Iterator[None]:
+    """Turn a failure to parse `path` into a message that names it and the way out."""
+    try:
+        yield
+    except (TabgapError, FileNotFoundError, PermissionError):
+        raise
+    except (ValueError, OSError) as error:
+        raise TabgapError(f"{path} is damaged ({error}). Delete it and run again.") from error
+
+
+def require_version(path: AnyPath, version: object) -> None:
+    if version is None:
+        raise TabgapError(f"{path} was not written by tabgap: it has no format version.")
+    if version != FORMAT_VERSION:
+        raise TabgapError(
+            f"{path} has format version {version}, and this tabgap reads {FORMAT_VERSION}. "
+            "Upgrade tabgap."
+        )
+
+
+@contextmanager
+def open_parquet(path: AnyPath) -> Iterator[pq.ParquetFile]:
+    with checked(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        version = (file.schema_arrow.metadata or {}).get(b"tabgap.format")
+        require_version(path, version and int(version))
+        yield file
+
+
+def write_arrow(table: pa.Table, path: AnyPath) -> None:
+    tagged = table.replace_schema_metadata({**(table.schema.metadata or {}), **VERSION_TAG})
+    with replacing(path) as partial:
+        pq.write_table(tagged, partial, **PARQUET_OPTIONS)
+
+
+def write_frame(frame: pd.DataFrame, path: AnyPath) -> None:
+    write_arrow(pa.Table.from_pandas(frame, preserve_index=False, nthreads=1), path)
+
+
+def read_frame(path: AnyPath, columns: list[str] | None = None) -> pd.DataFrame:
+    with open_parquet(path) as file:
+        return file.read(columns, use_threads=False).to_pandas(use_threads=False)
+
+
+def read_frames(paths: Sequence[AnyPath]) -> pd.DataFrame:
+    frames = [read_frame(path) for path in paths]
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+
+
+def write_text(text: str, path: AnyPath) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(content: Any, path: AnyPath) -> None:
+    write_text(json.dumps({"format": FORMAT_VERSION, "content": content}, allow_nan=False), path)
+
+
+def read_json(path: AnyPath) -> Any:
+    with checked(path):
+        document = json.loads(Path(path).read_bytes())
+    require_version(path, document.get("format") if isinstance(document, dict) else None)
+    return document["content"]
+
+
+def publish(frame: pd.DataFrame, paths: Sequence[AnyPath]) -> None:
+    """Write a result as (CSV, Parquet). Later jobs read the Parquet, where damage shows."""
+    csv, parquet = paths
+    write_frame(frame, parquet)
+    with replacing(csv) as partial:
+        frame.map(_defuse_formula).to_csv(partial, index=False)
+
+
+def _defuse_formula(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

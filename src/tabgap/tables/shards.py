@@ -1,0 +1,117 @@
+"""The shard format: a Parquet file with one row a table, or a reason why there is none."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tabgap import stored
+from tabgap.tables.table import Table
+
+_LISTING = pa.schema(
+    {
+        "table": pa.string(),
+        "family": pa.string(),
+        "source": pa.string(),
+        "reason": pa.string(),
+        "digest": pa.string(),
+        "rows": pa.int64(),
+        "columns": pa.int64(),
+        "has_target": pa.bool_(),
+    }
+)
+_CONTENT = pa.schema(
+    {"names": pa.list_(pa.string()), "holds_numbers": pa.list_(pa.bool_()), "cells": pa.binary()}
+)
+_SCHEMA = pa.schema([*_LISTING, *_CONTENT], metadata=stored.VERSION_TAG)
+_GROUP_BYTES = 4 << 20  # a row group is the unit of reading, and bounds memory
+
+
+@dataclass(frozen=True)
+class Record:
+    """A table with its identity, or with `table` None, the `reason` why it was skipped."""
+
+    id: str
+    table: Table | None
+    family: str = ""
+    source: str = ""
+    reason: str = ""
+
+
+def write_shard(records: Iterable[Record], path: stored.AnyPath) -> None:
+    with (
+        stored.replacing(path) as partial,
+        pq.ParquetWriter(
+            partial,
+            _SCHEMA,
+            use_dictionary=False,
+            write_statistics=False,
+            **stored.PARQUET_OPTIONS,
+        ) as writer,
+    ):
+        group, size = [], 0
+        for record in records:
+            group.append(_as_row(record))
+            size += len(group[-1].get("cells", b""))
+            if size >= _GROUP_BYTES:
+                writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+
+
+def list_shard(path: stored.AnyPath) -> pd.DataFrame:
+    """Every record's identity and shape, without its cells."""
+    return stored.read_frame(path, _LISTING.names)
+
+
+def read_shard(
+    path: stored.AnyPath, wanted: Collection[str] | None = None
+) -> Iterator[tuple[str, Table]]:
+    """The id and table of each record that has a table, or of those in `wanted`."""
+    with stored.open_parquet(path) as file:
+        for group in range(file.num_row_groups):
+            ids = file.read_row_group(group, ["table"], use_threads=False)["table"].to_pylist()
+            positions = [at for at, id in enumerate(ids) if wanted is None or id in wanted]
+            if positions:
+                rows = file.read_row_group(group, use_threads=False).take(positions).to_pylist()
+                yield from ((row["table"], _as_table(row)) for row in rows if not row["reason"])
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _as_row(record: Record) -> dict:
+    identity = {
+        "table": _printable(record.id),
+        "family": _printable(record.family),
+        "source": _printable(record.source),
+        "reason": _printable(record.reason),
+    }
+    if (table := record.table) is None:
+        return identity | {"digest": "", "rows": 0, "columns": 0, "has_target": False}
+    return identity | {
+        "digest": table.digest,
+        "rows": table.rows,
+        "columns": table.columns,
+        "has_target": table.has_target,
+        "names": [_printable(name) for name in table.names],
+        "holds_numbers": table.holds_numbers.tolist(),
+        "cells": table.cells.astype("<f8").tobytes(),
+    }
+
+
+def _as_table(row: dict) -> Table:
+    held = len(row["names"])
+    return Table(
+        np.frombuffer(row["cells"], "<f8").reshape(held, row["rows"]),
+        np.array(row["holds_numbers"], dtype=bool),
+        tuple(row["names"]),
+        row["has_target"],
+        row["columns"] - held,
+        row["digest"],
+    )

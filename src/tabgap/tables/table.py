@@ -1,0 +1,124 @@
+"""A table as tabgap holds it: numbers and category codes, with NaN for missing."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tabgap.tables.sampling import MAX_COLUMNS, MAX_ROWS, kept_positions
+
+_SAVED_INDEX = re.compile(r"rownames|Unnamed: 0(\.\d+)*|__index_level_\d+__")
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """At most 512 rows by 512 columns, none of them empty."""
+
+    cells: np.ndarray
+    """float64, columns × rows. A column that does not hold numbers has codes 0, 1, ..."""
+    holds_numbers: np.ndarray
+    names: tuple[str, ...]
+    has_target: bool = False
+    """Whether the last column is the target."""
+    columns_cut: int = 0
+    """How many more columns the table has than are held."""
+    digest: str = ""
+    """Equal for exact duplicates, whatever their column names."""
+
+    @property
+    def rows(self) -> int:
+        return self.cells.shape[1]
+
+    @property
+    def columns(self) -> int:
+        return len(self.cells) + self.columns_cut
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, has_target: bool = False) -> Self:
+        """Cut `frame` to size, and drop a saved index and columns with no value."""
+        if len(frame) > MAX_ROWS:
+            frame = frame.take(kept_positions(len(frame), MAX_ROWS))
+        cells = np.empty(frame.shape[::-1])
+        levels = [
+            _encode(column, row) for (_, column), row in zip(frame.items(), cells, strict=True)
+        ]
+        cells[np.isinf(cells)] = np.nan
+        cells += 0.0  # -0.0 and 0.0 are one value, and must have one digest
+
+        names = [str(name) for name in frame.columns]
+        is_index = np.array([bool(_SAVED_INDEX.fullmatch(name)) for name in names], dtype=bool)
+        real = np.flatnonzero(~is_index & ~np.isnan(cells).all(axis=1))
+        has_target = has_target and len(names) - 1 in real
+        kept = real[kept_positions(len(real), MAX_COLUMNS)]
+        if has_target:
+            kept[-1] = real[-1]
+
+        cells = cells[kept]
+        content = np.nan_to_num(cells, nan=np.inf).tobytes()
+        labels = "\x1e".join(levels[column] or "" for column in kept)
+        return cls(
+            cells,
+            np.array([levels[column] is None for column in kept], dtype=bool),
+            tuple(names[column] for column in kept),
+            has_target,
+            len(real) - len(kept),
+            hashlib.sha256(content + labels.encode(errors="backslashreplace")).hexdigest()[:32],
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Numbers as floats, and every other column as a categorical of its codes."""
+        columns = [
+            column if is_number else pd.Categorical(column)
+            for column, is_number in zip(self.cells, self.holds_numbers, strict=True)
+        ]
+        return pd.DataFrame(dict(enumerate(columns))).set_axis(self.names, axis="columns")
+
+    def with_rows(self, rows: int, rng: np.random.Generator) -> Self:
+        """Cut to a random `rows` rows, less any column that this leaves with no value."""
+        if rows >= self.rows:
+            return self
+        cut = replace(self, cells=self.cells[:, np.sort(rng.permutation(self.rows)[:rows])])
+        return cut.with_columns(np.flatnonzero(~np.isnan(cut.cells).all(axis=1)))
+
+    def with_columns(self, positions: np.ndarray) -> Self:
+        """These columns, in this order. The target stays one only if it stays last."""
+        return replace(
+            self,
+            cells=self.cells[positions],
+            holds_numbers=self.holds_numbers[positions],
+            names=tuple(self.names[position] for position in positions),
+            has_target=self.has_target and len(self.cells) - 1 in positions[-1:],
+        )
+
+    def without_target(self) -> Self:
+        return self.with_columns(np.arange(len(self.cells) - 1)) if self.has_target else self
+
+
+def _encode(column: pd.Series, out: np.ndarray) -> str | None:
+    """Fill `out` with numbers or codes. Returns the codes' labels as text, or None for numbers."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        out[:] = column.values
+        return None
+    if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "O" and dtype != "str":
+        # What a column holds decides, not how it is stored.
+        column = column.astype(object).map(_hashable, na_action="ignore").astype(object)
+        if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:
+            out[:] = column.where(column.notna(), np.nan).to_numpy(dtype=float)
+            return None
+    elif dtype.kind in "iuf":
+        out[:] = column.to_numpy(dtype=float, na_value=np.nan)
+        return None
+    codes, labels = column.array.factorize()
+    out[:] = np.where(codes < 0, np.nan, codes)
+    return "\x1f".join(map(str, labels.tolist()))
+
+
+def _hashable(cell: object) -> object:
+    if isinstance(cell, np.ndarray):
+        return str(cell.tolist())
+    return str(cell) if isinstance(cell, list | dict | set) else cell
