@@ -1,12 +1,8 @@
-"""T4's chunk zips, whose members are one Parquet table each."""
+"""T4, the paper's corpus of web tables."""
 
-from functools import cache, partial
-from io import BytesIO
-from pathlib import Path, PurePosixPath
-from zipfile import ZipFile
+from pathlib import Path
 
-import pandas as pd
-
+from tabgap.corpora.t4_chunks import chunk_entries
 from tabgap.errors import TabgapError
 from tabgap.tables.source import Entry, Request, Source
 
@@ -15,26 +11,14 @@ class T4(Source):
     """Tables from T4's chunk zips."""
 
     path: Path
-    """A folder of chunk zips."""
+    """A folder of chunk zips, all of whose tables are read."""
 
     def check(self) -> None:
         if not self.files():
             raise TabgapError(f"no .zip file in {self.path}")
 
     def files(self) -> list[Path]:
-        return sorted(self.path.glob("*.zip"))
+        return sorted(self.path.glob("[!.]*.zip"))
 
     def entries(self, request: Request) -> list[Entry]:
-        return [
-            Entry(PurePosixPath(member).stem, partial(_read_member, chunk, member))
-            for chunk in self.files()
-            for member in ZipFile(chunk).namelist()
-            if member.endswith(".parquet")
-        ]
-
-
-_open = cache(ZipFile)
-
-
-def _read_member(chunk: Path, member: str) -> pd.DataFrame:
-    return pd.read_parquet(BytesIO(_open(chunk).read(member)))
+        return list(chunk_entries(self.files()))
