@@ -1,16 +1,33 @@
 """The base of every part of the config."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from tabgap.errors import suggest
+from tabgap.errors import TabgapError, suggest
 
 
 def invalid(key: str, problem: str) -> PydanticCustomError:
     """The error for a validator to raise about `key`, a dotted path inside its own model."""
     return PydanticCustomError("setting", "{problem}", {"key": key, "problem": problem})
+
+
+@contextmanager
+def explained(*prefix: str) -> Iterator[None]:
+    """Turn pydantic's report into one line that names the first bad key."""
+    try:
+        yield
+    except ValidationError as report:
+        error = report.errors()[0]
+        key = [*prefix, *error["loc"], error.get("ctx", {}).get("key", "")]
+        problem = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if error["type"] not in ("setting", "missing", "value_error"):
+            problem += f", but is {error['input']!r}"
+        path = ".".join(str(part) for part in key if part != "")
+        raise TabgapError(f"{path}: {problem}" if path else problem) from None
 
 
 class Settings(BaseModel):

@@ -68,6 +68,11 @@ def list_shard(path: stored.AnyPath) -> pd.DataFrame:
     return stored.read_frame(path, _LISTING.names)
 
 
+def list_records(records: Iterable[Record]) -> pd.DataFrame:
+    """The same listing, for records that are not stored."""
+    return pa.Table.from_pylist([_as_row(record) for record in records], _LISTING).to_pandas()
+
+
 def read_shard(
     path: stored.AnyPath, wanted: Collection[str] | None = None
 ) -> Iterator[tuple[str, Table]]:

@@ -1,0 +1,145 @@
+"""The Python API for tables held in memory."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabgap.corpora.build import index_corpus, to_record
+from tabgap.errors import TabgapError, TooFewTables, UnusableTable
+from tabgap.features.sets import FEATURE_SETS, featurize_table, known_feature_set
+from tabgap.features.settings import FeatureSettings
+from tabgap.gap.comparison import measure
+from tabgap.gap.featurizing import featurize_side
+from tabgap.gap.sampling import draw_pair
+from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.summary import summarise
+from tabgap.priors.prior import Prior, draw
+from tabgap.settings import explained
+from tabgap.tables.shards import list_records
+from tabgap.tables.source import Entry, Source, parse_source
+from tabgap.tables.table import Table
+
+_PAPER_SETS = tuple(name for name, each in FEATURE_SETS.items() if not each.needs_target)
+
+
+def featurize(table: pd.DataFrame, feature_set: str = "full") -> np.ndarray:
+    """A 2-D array with one row a sample, which is the table, or under `col_hists` a column.
+
+    A table that yields no sample gives no row. Missing and infinite cells are left out of each
+    statistic, and no feature is ever NaN. `task` takes the last column as the target.
+
+    >>> featurize(pd.DataFrame({"size": [1.5, 2.0, None, 7.0], "kind": list("aabc")})).shape
+    (1, 70)
+    """
+    needs_target = FEATURE_SETS[known_feature_set(feature_set)].needs_target
+    held = Table.from_frame(_as_frame(table), needs_target)
+    return featurize_table(held, [feature_set], FeatureSettings())[feature_set]
+
+
+def sample(
+    prior: str | Path,
+    n: int,
+    seed: int = 0,
+    *,
+    rows: int | None = None,
+    columns: int | None = None,
+    **params: Any,
+) -> list[pd.DataFrame]:
+    """`n` tables from a prior, each with its target last.
+
+    `prior` is a built-in prior's name, "module:function" or the path of a fitted prior's file.
+    `columns` counts the target. Without `rows` and `columns`, the prior takes its own shapes.
+
+    >>> [table.shape for table in sample("forest", 2, rows=100, columns=6, max_depth=3)]
+    [(100, 6), (100, 6)]
+    """
+    with explained():
+        source = parse_source(prior_entry(str(prior)) | {"params": params})
+    if not isinstance(source, Prior):
+        raise TabgapError(f"{prior} is not a prior")
+    source.check()
+    sampler = source.sampler()
+    tables: list[pd.DataFrame] = []
+    for slot in range(n):
+        try:
+            tables.append(draw(sampler, (rows or source.rows, columns), seed, slot))
+        except UnusableTable as error:
+            raise TabgapError(f"table {slot} of seed {seed}: {error}") from error
+    return tables
+
+
+def prior_entry(name: str) -> dict[str, Any]:
+    """The config entry for a prior's name, function or file."""
+    if Path(name).is_file():
+        return {"source": "fitted", "path": name}
+    return {"source": "python", "function": name} if ":" in name else {"source": name}
+
+
+def compare(
+    tables_a: Iterable[pd.DataFrame],
+    tables_b: Iterable[pd.DataFrame],
+    *,
+    feature_sets: Sequence[str] = _PAPER_SETS,
+    sample_size: int = 500,
+    rounds: int = 20,
+    seed: int = 0,
+    match_rows: bool = True,
+    min_rows: int = 64,
+    families: bool = True,
+) -> pd.DataFrame:
+    """One row a feature set, with AUC, recall, precision, reach and their intervals.
+
+    A is the prior. `result.attrs["skipped"]` lists the tables left out, and
+    `result.attrs["not_compared"]` the feature sets that too few tables yield, with reasons.
+    """
+    with_targets = [FEATURE_SETS[known_feature_set(name)].needs_target for name in feature_sets]
+    source = (_WithTargets if any(with_targets) else Source)(source="memory", families=families)
+    tables, indexes = {}, {}
+    for side, frames in {"a": tables_a, "b": tables_b}.items():
+        entries = (Entry(f"{at:06}", partial(_as_frame, frame)) for at, frame in enumerate(frames))
+        records = [to_record(source, side, min_rows, entry) for entry in entries]
+        tables[side] = {record.id: record.table for record in records if record.table}
+        indexes[side] = index_corpus(side, [list_records(records)], min_rows).set_index("table")
+    usable_a, usable_b = (index[index.reason == ""] for index in indexes.values())
+    drawn = draw_pair(usable_a, usable_b, ("a", "b"), sample_size, seed)
+    drawn = drawn.with_matched_rows() if match_rows else drawn
+    settings = FeatureSettings()
+    a, b = (
+        featurize_side(((id, of[id]) for id in side.index), side, seed, feature_sets, settings)
+        for of, side in zip(tables.values(), (drawn.a, drawn.b), strict=True)
+    )
+
+    rows, not_compared = [], {}
+    for name in feature_sets:
+        names = FEATURE_SETS[name].names(settings)
+        try:
+            result = measure(
+                a[name], b[name], len(drawn.a), rounds, seed, CoverageSettings(), names
+            )
+            rows.append({"feature_set": name} | summarise([result]))
+        except TooFewTables as error:
+            not_compared[name] = str(error)
+    if not rows:
+        raise TooFewTables("; ".join(f"{name}: {why}" for name, why in not_compared.items()))
+    comparison = pd.DataFrame(rows)
+    shared = set(usable_a.digest) & set(usable_b.digest)
+    comparison.attrs["not_compared"] = not_compared
+    comparison.attrs["skipped"] = [
+        (side, int(id), reason or "found on both sides")
+        for side, index in indexes.items()
+        for id, reason, digest in index[["reason", "digest"]].itertuples()
+        if reason or digest in shared
+    ]
+    return comparison
+
+
+class _WithTargets(Source):
+    has_targets = True
+
+
+def _as_frame(table: Any) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)

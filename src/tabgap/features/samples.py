@@ -1,0 +1,85 @@
+"""Feature vectors with the table and family of each, and their stored form."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabgap import stored
+from tabgap.features.sets import FEATURE_SETS, featurize_table
+from tabgap.features.settings import FeatureSettings
+from tabgap.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples of one feature set from one side, in the order of their tables' ids."""
+
+    vectors: np.ndarray
+    tables: np.ndarray
+    families: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def take(self, positions: np.ndarray) -> Self:
+        return type(self)(self.vectors[positions], self.tables[positions], self.families[positions])
+
+    def thinned(self, size: int, rng: np.random.Generator) -> Self:
+        return self if len(self) <= size else self.take(np.sort(rng.permutation(len(self))[:size]))
+
+    def in_order(self) -> Self:
+        return self.take(np.argsort(self.tables, kind="stable"))
+
+
+def collect(
+    tables: Iterable[tuple[str, Table]],
+    families: Mapping[str, str],
+    feature_sets: Sequence[str],
+    settings: FeatureSettings,
+) -> dict[str, Samples]:
+    """Featurise (id, table) pairs one at a time."""
+    by_table = {id: featurize_table(table, feature_sets, settings) for id, table in tables}
+    ids = np.array(list(by_table), dtype=object)
+    of_family = np.array([families[id] for id in ids], dtype=object)
+    collected = {}
+    for name in feature_sets:
+        blocks = [features[name] for features in by_table.values()]
+        sizes = np.array([len(block) for block in blocks], dtype=int)
+        nothing = np.empty((0, len(FEATURE_SETS[name].names(settings))))
+        vectors = np.concatenate([nothing, *blocks])
+        collected[name] = Samples(vectors, ids.repeat(sizes), of_family.repeat(sizes)).in_order()
+    return collected
+
+
+def write_samples(sides: Mapping[str, Mapping[str, Samples]], path: stored.AnyPath) -> None:
+    """Store samples by side and feature set, one row a sample."""
+    blocks = []
+    for side, by_set in sides.items():
+        for name, samples in by_set.items():
+            offsets = np.arange(len(samples) + 1) * samples.vectors.shape[1]
+            block = {
+                "side": pa.repeat(side, len(samples)),
+                "feature_set": pa.repeat(name, len(samples)),
+                "table": pa.array(samples.tables, pa.string()),
+                "family": pa.array(samples.families, pa.string()),
+                "vector": pa.LargeListArray.from_arrays(offsets, samples.vectors.ravel()),
+            }
+            blocks.append(pa.table(block))
+    stored.write_arrow(pa.concat_tables(blocks), path)
+
+
+def read_samples(paths: Sequence[stored.AnyPath], side: str, feature_set: str) -> Samples:
+    """One side's samples of one feature set, from all the parts that hold them."""
+    wanted = (pc.field("side") == side) & (pc.field("feature_set") == feature_set)
+    blocks = []
+    for path in paths:
+        with stored.open_parquet(path) as file:
+            blocks.append(file.read(use_threads=False).filter(wanted))
+    rows = pa.concat_tables(blocks)
+    values = pc.list_flatten(rows["vector"]).to_numpy()
+    vectors = values.reshape(len(rows), len(values) // max(len(rows), 1))
+    return Samples(vectors, rows["table"].to_numpy(), rows["family"].to_numpy()).in_order()

@@ -1,0 +1,103 @@
+"""Everything that is measured on one pair of samples, as plain values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tabgap.errors import TooFewTables
+from tabgap.features.samples import Samples
+from tabgap.gap.coverage import Cover, covers, largest_k, reached
+from tabgap.gap.discriminator import MIN_FAMILIES, discriminate
+from tabgap.gap.inputs import codes, scaled_by
+from tabgap.gap.settings import CoverageSettings
+from tabgap.seeds import rng_for
+
+RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
+"""Where the cumulative coverage curves are taken, in units of the radius."""
+
+
+def balanced(a: Samples, b: Samples, seed: int) -> tuple[Samples, Samples]:
+    """Thin the side with more samples to the other's count."""
+    size = min(len(a), len(b))
+    a, b = a.thinned(size, rng_for("thin", "a", seed)), b.thinned(size, rng_for("thin", "b", seed))
+    if (families := min(len(set(side.families)) for side in (a, b))) < MIN_FAMILIES:
+        raise TooFewTables(
+            f"only {families} families of a side yield a sample, and {MIN_FAMILIES} are needed"
+        )
+    return a, b
+
+
+def measure(
+    a: Samples,
+    b: Samples,
+    n: int,
+    rounds: int,
+    seed: int,
+    settings: CoverageSettings,
+    names: Sequence[str],
+) -> dict[str, Any]:
+    """One seed's results for `n` tables a side. `gap.summary` turns them into tables."""
+    no_sample = [1 - len(set(side.tables)) / n for side in (a, b)]
+    a, b = balanced(a, b, seed)
+    k, quantile = settings.k, settings.quantile
+    ks = [each for each in settings.ablation_k if each <= largest_k(a.families, b.families)]
+    scaled = scaled_by(np.vstack([a.vectors, b.vectors]), a.vectors, b.vectors)
+    by_a, by_b = covers(scaled[0], scaled[1], a.families, b.families, max([k, *ks]))
+    told = discriminate(
+        a.vectors, b.vectors, rounds, seed, families_a=a.families, families_b=b.families
+    )
+    return {
+        "n": n,
+        "samples": len(a),
+        "no_sample_a": no_sample[0],
+        "no_sample_b": no_sample[1],
+        "aucs": told.aucs.tolist(),
+        **_share("recall", by_a.covered(k, quantile), b.families),
+        **_share("precision", by_b.covered(k, quantile), a.families),
+        **_share("reach", reached(a.vectors, b.vectors), b.families),
+        "features": {
+            "feature": list(names),
+            "importance": told.importances.tolist(),
+            "separation": _separation(a.vectors, b.vectors).tolist(),
+            "median_a": np.median(a.vectors, axis=0).tolist(),
+            "median_b": np.median(b.vectors, axis=0).tolist(),
+        },
+        "ablation": [
+            {
+                "k": each,
+                "quantile": level,
+                "recall": by_a.covered(each, level).mean(),
+                "precision": by_b.covered(each, level).mean(),
+            }
+            for each in ks
+            for level in settings.ablation_quantiles
+        ],
+        "curves": {
+            "radius_multiple": RADIUS_MULTIPLES.tolist(),
+            "recall": _curve(by_a, k, quantile),
+            "precision": _curve(by_b, k, quantile),
+        },
+    }
+
+
+def _share(name: str, hits: np.ndarray, families: np.ndarray) -> dict[str, float]:
+    """A share, with its sampling variance when families are the independent units."""
+    by_family = np.bincount(codes(families), hits - hits.mean())
+    variance = (by_family**2).sum() / len(hits) ** 2
+    return {name: float(hits.mean()), f"{name}_variance": float(variance)}
+
+
+def _curve(cover: Cover, k: int, quantile: float) -> list[float]:
+    radii = RADIUS_MULTIPLES * cover.radius(k, quantile)
+    return (cover.distances(k)[:, None] <= radii).mean(axis=0).tolist()
+
+
+def _separation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Each feature's Kolmogorov–Smirnov distance."""
+    gaps = []
+    for of_a, of_b in zip(np.sort(a.T), np.sort(b.T), strict=True):
+        at = np.concatenate([of_a, of_b])
+        below_a, below_b = (side.searchsorted(at, "right") / len(side) for side in (of_a, of_b))
+        gaps.append(np.abs(below_a - below_b).max())
+    return np.array(gaps)

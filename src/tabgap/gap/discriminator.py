@@ -1,0 +1,104 @@
+"""How well gradient-boosted trees tell two sides apart."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tabgap.errors import TabgapError, TooFewTables
+from tabgap.gap.inputs import codes, family_labels, feature_arrays
+from tabgap.seeds import rng_for
+
+if TYPE_CHECKING:
+    import xgboost
+
+MIN_FAMILIES = 20
+TREES = 100
+_PARAMETERS = {"objective": "binary:logistic", "max_depth": 6, "max_bin": 48, "nthread": 1}
+
+
+@dataclass(frozen=True)
+class Discrimination:
+    auc: float
+    """The mean over rounds. 0.5 means that the sides look alike."""
+    auc_std: float
+    """The SD over rounds."""
+    aucs: np.ndarray = field(repr=False)
+    importances: np.ndarray = field(repr=False)
+    """Each feature's share of the trees' total gain, averaged over rounds."""
+
+
+def roc_auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, ties counting half.
+
+    scikit-learn's takes longer to check its input than a search's whole fit takes.
+    """
+    negatives, positives = np.sort(scores[~is_positive]), scores[is_positive]
+    wins = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(wins.mean() / 2 / len(negatives))
+
+
+def fit_and_score(
+    vectors: np.ndarray, is_b: np.ndarray, draws: np.ndarray
+) -> tuple[float, "xgboost.Booster"]:
+    """Train on each sample as often as it was drawn, and score on those never drawn."""
+    import xgboost
+
+    train = draws > 0
+    data = xgboost.DMatrix(vectors[train], is_b[train], weight=draws[train], nthread=1)
+    model = xgboost.train(_PARAMETERS, data, TREES)
+    scores = model.inplace_predict(vectors[~train], predict_type="margin")
+    return roc_auc(is_b[~train], scores), model
+
+
+def discriminate(
+    a: ArrayLike,
+    b: ArrayLike,
+    rounds: int = 200,
+    seed: int = 0,
+    *,
+    families_a: ArrayLike | None = None,
+    families_b: ArrayLike | None = None,
+) -> Discrimination:
+    """The out-of-bag ROC AUC of XGBoost on feature arrays `a` and `b`, one row a sample.
+
+    A round draws families with replacement, trains on them, and scores on the others.
+
+    >>> points = np.random.default_rng(0).normal(size=(100, 3))
+    >>> discriminate(points, points + 100, rounds=2).auc > 0.95
+    True
+    """
+    a, b = feature_arrays(a, b)
+    if rounds < 1:
+        raise TabgapError(f"rounds must be at least 1, not {rounds}")
+    labels = [family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")]
+    if (fewest := min(len(set(side)) for side in labels)) < MIN_FAMILIES:
+        raise TooFewTables(f"a side has only {fewest} families, and {MIN_FAMILIES} are needed")
+    vectors = np.vstack([a, b])
+    is_b = np.arange(len(vectors)) >= len(a)
+    family = codes(np.concatenate(labels))
+    aucs, gains = np.empty(rounds), np.zeros(vectors.shape[1])
+    for round in range(rounds):
+        aucs[round], model = fit_and_score(vectors, is_b, _draw_families(family, is_b, seed, round))
+        gain = model.get_score(importance_type="total_gain")
+        shares = np.array(list(gain.values()), dtype=float)
+        gains[[int(name[1:]) for name in gain]] += shares / shares.sum()
+    return Discrimination(float(aucs.mean()), float(aucs.std()), aucs, gains / rounds)
+
+
+def _draw_families(family: np.ndarray, is_b: np.ndarray, seed: int, round: int) -> np.ndarray:
+    """How often each sample is drawn. A family on both sides is drawn for both at once."""
+    in_a, in_b = (np.bincount(family, side) > 0 for side in (~is_b, is_b))
+    strata = {"b": in_b & ~in_a, "a": in_a & ~in_b, "both": in_a & in_b}
+    for attempt in range(100):
+        draws = np.zeros(len(in_a), dtype=int)
+        for name, members in strata.items():
+            # A stream for each side, so that priors set against one B see the same draws of it.
+            size = np.count_nonzero(members)
+            picks = rng_for("bootstrap", seed, round, attempt, name).integers(size or 1, size=size)
+            draws[members] = np.bincount(picks, minlength=size)
+        drawn = draws[family] > 0
+        if len(set(is_b[drawn])) == len(set(is_b[~drawn])) == 2:
+            return draws[family]
+    raise TooFewTables("too few families to hold some of each side out")

@@ -1,0 +1,22 @@
+"""The settings that decide how two sets of features are compared."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from tabgap.settings import Settings
+
+Quantile = Annotated[float, Field(gt=0, le=1)]
+
+
+class CoverageSettings(Settings):
+    """The paper's values by default."""
+
+    k: PositiveInt = 5
+    """How many nearest neighbours a distance is averaged over."""
+    quantile: Quantile = 0.95
+    """The quantile of a side's own distances that is its radius."""
+    ablation_k: list[PositiveInt] = Field([1, 3, 5, 10, 20, 50], min_length=1)
+    """The ablation's values of k. One that the sample is too small for is left out."""
+    ablation_quantiles: list[Quantile] = Field([0.8, 0.85, 0.9, 0.95, 0.99], min_length=1)
+    """The ablation's quantiles."""

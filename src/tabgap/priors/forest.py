@@ -1,0 +1,53 @@
+"""TabForestPFN's generator (den Breejen et al., arXiv:2405.13396)."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from tabgap.priors.prior import Prior, Sampler, as_frame
+from tabgap.settings import Settings
+
+
+class ForestParams(Settings):
+    max_classes: int = Field(9, ge=2)
+    """The most classes of a target."""
+    max_depth: int = Field(24, ge=1)
+    """The greatest depth of the tree."""
+    base_rows: int = Field(1000, ge=2)
+    """The rows of noise that the tree is fitted to."""
+
+
+class Forest(Prior):
+    """Normal columns, some cut into categories, with classes from one overfitted tree."""
+
+    packages = ("scikit-learn",)
+
+    params: ForestParams = ForestParams()
+    """The prior's parameters."""
+
+    def sampler(self) -> Sampler:
+        from sklearn.tree import DecisionTreeRegressor
+
+        return partial(_draw, DecisionTreeRegressor, self.params)
+
+
+def _draw(
+    regressor: type, params: ForestParams, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    classes = rng.integers(2, params.max_classes, endpoint=True)
+    depth = rng.integers(1, params.max_depth, endpoint=True)
+    width = rng.integers(3, 99, endpoint=True) if columns is None else max(columns - 1, 1)
+    tree = regressor(max_depth=depth, max_features="sqrt", random_state=rng.integers(2**32))
+    tree.fit(rng.normal(size=(params.base_rows, width)), rng.normal(size=params.base_rows))
+
+    features = rng.normal(size=(rows, width))
+    for column in rng.permutation(width)[: rng.integers(width, endpoint=True)]:
+        features[:, column] = _cut(features[:, column], 1 + rng.geometric(0.5), rng)
+    return as_frame(features, _cut(tree.predict(features), classes, rng))
+
+
+def _cut(values: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:
+    """Codes for `levels` intervals that end at random quantiles."""
+    return np.searchsorted(np.quantile(values, np.sort(rng.random(levels - 1))), values)

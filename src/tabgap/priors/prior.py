@@ -1,0 +1,75 @@
+"""A source that draws tables one at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveFloat
+
+from tabgap.seeds import rng_for, seed_globals
+from tabgap.tables.sampling import MAX_ROWS
+from tabgap.tables.source import Entry, Request, Source
+
+Shape = tuple[int, int | None]
+"""Rows, and columns with the target. None leaves the column count to the prior."""
+
+Sampler = Callable[[np.random.Generator, int, int | None], pd.DataFrame]
+"""From a generator and a shape to a table, its target last."""
+
+
+class Prior(Source):
+    """Subclasses declare `params` and write `sampler`."""
+
+    is_synthetic = True
+    has_targets = True
+
+    params: Any = None
+    """The prior's own parameters."""
+    shapes_from: str | None = None
+    """A corpus whose row and column counts the tables take."""
+    rows: int = Field(MAX_ROWS, ge=4, le=100_000)
+    """Rows of each table, without `shapes_from`."""
+    seed: int = 0
+    """Another seed gives another pool."""
+    shards: int = Field(4, ge=1, le=9999)
+    """How many jobs draw the pool. The tables do not depend on it."""
+    timeout: PositiveFloat = 120
+    """Seconds that one draw may take before it is stopped and listed as skipped."""
+
+    def sampler(self) -> Sampler:
+        """Import what a draw needs, and return the function that makes one."""
+        raise NotImplementedError
+
+    def with_params(self, changes: dict[str, Any]) -> Self:
+        """A copy with some `params` changed, and checked again."""
+        fields = self.plain()
+        return self.model_validate(fields | {"params": fields["params"] | changes})
+
+    def entries(self, request: Request) -> list[Entry]:
+        sampler = self.sampler()
+        shapes = slot_shapes(request.shapes or [(self.rows, None)], request.pool, self.seed)
+        return [
+            Entry(f"{slot:06}", partial(draw, sampler, shape, request.corpus, self.seed, slot))
+            for slot, shape in enumerate(shapes)
+        ]
+
+
+def slot_shapes(shapes: Sequence[Shape], slots: int, seed: int) -> list[Shape]:
+    """A shape for each slot, using each of `shapes` once before any is used again."""
+    order = rng_for("shapes", seed).permutation(len(shapes))
+    return [shapes[position] for position in np.resize(order, slots)]
+
+
+def draw(sampler: Sampler, shape: Shape, *identity: object) -> pd.DataFrame:
+    """The table that `identity` decides, even if the sampler uses the global generators."""
+    rng = rng_for("draw", *identity)
+    seed_globals(rng)
+    return sampler(rng, *shape)
+
+
+def as_frame(features: np.ndarray, target: np.ndarray) -> pd.DataFrame:
+    """Columns x0, x1, ... and then `target`."""
+    names = [*(f"x{column}" for column in range(features.shape[1])), "target"]
+    return pd.DataFrame(np.column_stack([features, target]).astype(float), columns=names)

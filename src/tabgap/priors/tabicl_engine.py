@@ -1,0 +1,131 @@
+"""Drawing one table from the `tabicl` package. The prior's private names appear only here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+from scipy.stats import truncnorm
+from tabicl.prior import PriorDataset, _dataset, _hp_sampling, _tree_scm
+from tabicl.prior._activations import RandomFunctionActivation
+from tabicl.prior._prior_config import DEFAULT_FIXED_HP, DEFAULT_SAMPLED_HP
+from tabicl.prior.graph_lib._config import PriorConfig
+from threadpoolctl import ThreadpoolController
+from xgboost import XGBRegressor
+
+from tabgap.errors import UnusableTable
+from tabgap.priors.prior import as_frame
+from tabgap.priors.tabicl_params import TabiclParams, V1Params, V2Params
+
+_FIXED = (
+    "cat_prob",
+    "multiclass_ordered_prob",
+    "balanced",
+    "tree_model",
+    "tree_depth_lambda",
+    "tree_n_estimators_lambda",
+)
+_thread_pools = cache(ThreadpoolController)
+_random_function = RandomFunctionActivation.forward
+
+
+@cache
+def _hyperparameter_sampler() -> _hp_sampling.HpSamplerList:
+    return _hp_sampling.HpSamplerList(DEFAULT_SAMPLED_HP, device="cpu")
+
+
+def _one_thread_xgboost(**settings: Any) -> XGBRegressor:
+    return XGBRegressor(**settings | {"n_jobs": 1})
+
+
+def _random_function_in_blocks(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
+    """Whole, it takes 256 times its input's memory: gigabytes for a wide table."""
+    layer.stdscaler(x)  # keeps the mean and SD of its first input
+    return torch.cat([_random_function(layer, rows) for rows in x.split(1 + 384 // x.shape[1])])
+
+
+def _truncated_normal(mean: float, sd: float) -> Callable[[], float]:
+    """tabicl's draw, without building a distribution object for it."""
+    return lambda: truncnorm.rvs(-mean / sd, (1_000_000 - mean) / sd, loc=mean, scale=sd)
+
+
+@contextmanager
+def _lean() -> Iterator[None]:
+    """One core, little memory and no repeated set-up. No drawn value changes."""
+    with (
+        # The tree models ask for every core, and joblib's workers would not be seeded.
+        joblib.parallel_config(backend="sequential"),
+        patch.object(_tree_scm, "XGBRegressor", _one_thread_xgboost),
+        # For each batch, tabicl looks up every loaded library, which outlasts a small draw.
+        patch.object(_dataset.threadpoolctl, "threadpool_limits", _thread_pools().limit),
+        patch.object(RandomFunctionActivation, "forward", _random_function_in_blocks),
+        patch.object(_hp_sampling, "trunc_norm_sampler", _truncated_normal),
+    ):
+        yield
+
+
+def _dataset_of_one(
+    params: TabiclParams, rows: int, columns: int | None, **settings: Any
+) -> PriorDataset:
+    features = None if columns is None else max(columns - 1, 1)
+    return PriorDataset(
+        batch_size=1,
+        batch_size_per_gp=1,
+        min_features=features or params.min_features,
+        max_features=features or params.max_features,
+        max_classes=params.max_classes,
+        max_seq_len=rows,
+        n_jobs=1,
+        **settings,
+    )
+
+
+def v1_dataset(params: V1Params, rows: int, columns: int | None, is_causal: bool) -> PriorDataset:
+    """A stock `PriorDataset` that yields one table a batch."""
+    fixed = DEFAULT_FIXED_HP | {name: getattr(params, name) for name in _FIXED}
+    fixed |= {"mix_probs": (params.mix_prob_mlp, 1 - params.mix_prob_mlp), "is_causal": is_causal}
+    dataset = _dataset_of_one(
+        params,
+        rows,
+        columns,
+        prior_type=params.prior_type,
+        replay_small=params.replay_small,
+        scm_fixed_hp=fixed,
+    )
+    # The same sampler that tabicl would build again for each table.
+    dataset.prior.hp_sampling = _hyperparameter_sampler().sample
+    return dataset
+
+
+def draw_v1(
+    params: V1Params, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    # tabicl 2.2.0 fixes is_causal to False. The releases that trained v1 drew it.
+    return _next_table(v1_dataset(params, rows, columns, rng.random() < params.causal_prob))
+
+
+def draw_v2(
+    params: V2Params, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    config = PriorConfig(**params.model_dump(exclude=set(TabiclParams.model_fields)))
+    return _next_table(
+        _dataset_of_one(params, rows, columns, prior_type="graph_scm", config=config)
+    )
+
+
+def _next_table(dataset: PriorDataset) -> pd.DataFrame:
+    with _lean():
+        features, target, width, _, train_size = (part[0] for part in dataset.get_batch())
+    # After 100 failed draws, tabicl returns the last one as if it were valid.
+    if not width or not _is_valid_split(features, target, int(train_size)):
+        raise UnusableTable("tabicl gave up after 100 invalid draws")
+    return as_frame(features[:, :width].numpy(), target.numpy())
+
+
+def _is_valid_split(features: torch.Tensor, target: torch.Tensor, train_size: int) -> bool:
+    return _dataset.Prior.cls_sanity_check(features[None], target[None], train_size, n_attempts=0)

@@ -1,0 +1,66 @@
+"""The parameters of TabICL's priors. tabicl swallows unknown ones, so they are checked here."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from tabgap.settings import Settings, invalid
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class TabiclParams(Settings):
+    min_features: int = Field(2, ge=1)
+    """The fewest feature columns, without `shapes_from`."""
+    max_features: int = Field(100, ge=1)
+    """The most feature columns, without `shapes_from`."""
+    max_classes: int = Field(10, ge=2)
+    """The most classes of a target."""
+
+    @model_validator(mode="after")
+    def _features_in_order(self) -> Self:
+        if self.min_features > self.max_features:
+            raise invalid("min_features", f"must be at most max_features ({self.max_features})")
+        return self
+
+
+class V1Params(TabiclParams):
+    """The defaults are those that v1 was trained with."""
+
+    prior_type: Literal["mlp_scm", "tree_scm", "mix_scm"] = "mix_scm"
+    """Which causal models make the tables."""
+    mix_prob_mlp: Probability = 0.7
+    """The share of MLP tables under `mix_scm`."""
+    causal_prob: Probability = 0.5
+    """How often an MLP's columns are causally linked, and not independent."""
+    cat_prob: Probability = 0.2
+    """The share of tables in which some columns are cut into categories."""
+    multiclass_ordered_prob: Probability = 0.0
+    """How often classes keep their order, before tabicl shuffles the labels regardless."""
+    balanced: bool = False
+    """Cut binary targets at the median."""
+    replay_small: bool = False
+    """tabicl's replay of short tables. It does nothing once row counts are given."""
+    tree_model: Literal["decision_tree", "extra_trees", "random_forest", "xgboost"] = "xgboost"
+    """The model in each layer of a tree table."""
+    tree_depth_lambda: PositiveFloat = 0.5
+    """The rate of the exponential that adds depth to each tree."""
+    tree_n_estimators_lambda: PositiveFloat = 0.5
+    """The rate of the exponential that adds trees to each layer."""
+
+    @property
+    def mlp_share(self) -> float:
+        return {"mlp_scm": 1.0, "tree_scm": 0.0, "mix_scm": self.mix_prob_mlp}[self.prior_type]
+
+
+class V2Params(TabiclParams):
+    """The defaults are those that v2 was trained with."""
+
+    filter_unpredictable_graphs: bool = True
+    """Redraw graphs in which the target does not depend on the features."""
+    filter_unpredictable_datasets: bool = True
+    """Redraw tables on which extra trees do no better than a constant."""
+    max_n_nodes: int = Field(32, ge=2)
+    """The most nodes of a graph."""
+    add_gaussian_noise: bool = False
+    """Add noise at each node."""
