@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from tabgap.errors import TabgapError, suggest
@@ -13,6 +13,15 @@ from tabgap.errors import TabgapError, suggest
 def invalid(key: str, problem: str) -> PydanticCustomError:
     """The error for a validator to raise about `key`, a dotted path inside its own model."""
     return PydanticCustomError("setting", "{problem}", {"key": key, "problem": problem})
+
+
+def _distinct(values: list) -> list:
+    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
+        raise ValueError(f"{repeated[0]} is listed twice; remove one")
+    return values
+
+
+Distinct = AfterValidator(_distinct)
 
 
 @contextmanager
@@ -52,3 +61,11 @@ class Settings(BaseModel):
     def plain(self) -> dict[str, Any]:
         """As JSON values, which Snakemake can compare from one run to the next."""
         return self.model_dump(mode="json")
+
+
+class StageSettings(Settings):
+    """The part of the config that one target reads."""
+
+    def corpora_named(self) -> dict[str, str]:
+        """Each key of this part that names a corpus, with that name."""
+        return {}

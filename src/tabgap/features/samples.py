@@ -1,5 +1,6 @@
 """Feature vectors with the table and family of each, and their stored form."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -55,9 +56,17 @@ def collect(
     return collected
 
 
-def write_samples(sides: Mapping[str, Mapping[str, Samples]], path: stored.AnyPath) -> None:
-    """Store samples by side and feature set, one row a sample."""
-    blocks = []
+_SCHEMA = pa.schema(
+    dict.fromkeys(["side", "feature_set", "table", "family"], pa.string())
+    | {"vector": pa.large_list(pa.float64())}
+)
+
+
+def write_samples(
+    sides: Mapping[str, Mapping[str, Samples]], path: stored.AnyPath, note: dict | None = None
+) -> None:
+    """Store samples by side and feature set, one row a sample, with a note on the whole."""
+    blocks = [_SCHEMA.empty_table()]
     for side, by_set in sides.items():
         for name, samples in by_set.items():
             offsets = np.arange(len(samples) + 1) * samples.vectors.shape[1]
@@ -69,7 +78,13 @@ def write_samples(sides: Mapping[str, Mapping[str, Samples]], path: stored.AnyPa
                 "vector": pa.LargeListArray.from_arrays(offsets, samples.vectors.ravel()),
             }
             blocks.append(pa.table(block))
-    stored.write_arrow(pa.concat_tables(blocks), path)
+    metadata = {b"tabgap.note": json.dumps(note or {})}
+    stored.write_arrow(pa.concat_tables(blocks).replace_schema_metadata(metadata), path)
+
+
+def read_note(path: stored.AnyPath) -> dict:
+    with stored.open_parquet(path) as file:
+        return json.loads(file.schema_arrow.metadata[b"tabgap.note"])
 
 
 def read_samples(paths: Sequence[stored.AnyPath], side: str, feature_set: str) -> Samples:

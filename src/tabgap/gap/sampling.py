@@ -77,6 +77,20 @@ def draw_by_source(index: pd.DataFrame, name: str, size: int, seed: int) -> Draw
     return _equal_sides(mixed[is_a], mixed[~is_a], size, f"{name} split by source")
 
 
+YARDSTICKS = {SELF: draw_self, BY_SOURCE: draw_by_source}
+
+
+def shown_as(a: str, b: str) -> str:
+    """B's name in the result tables."""
+    return {SELF: a, BY_SOURCE: f"{a}:by_source"}.get(b, b)
+
+
+def share_of(side: pd.DataFrame, part: int, parts: int) -> pd.DataFrame:
+    """One job's tables: neighbours in the corpus's shards, so that it reads few of them."""
+    stored_order = side.sort_index().sort_values("shard", kind="stable")
+    return stored_order[len(side) * part // parts : len(side) * (part + 1) // parts]
+
+
 def _equal_sides(a: pd.DataFrame, b: pd.DataFrame, size: int | None, what: str) -> Draw:
     if size is not None:
         size = min(size, len(a), len(b))

@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
 from tabgap import fingerprint
-from tabgap.errors import suggest
+from tabgap.errors import TabgapError, suggest
 from tabgap.settings import Settings, invalid
 
 # By name, so that using one source neither imports the others nor depends on their code.
@@ -102,6 +102,11 @@ class Source(Settings):
             [version(package) for package in self.packages],
             fingerprint.of_files(self.files()),
         )
+
+    def require_unchanged(self, expected: str) -> None:
+        """Stop a job that would mix this version's tables with those of the run's start."""
+        if self.fingerprint() != expected:
+            raise TabgapError("a corpus's code or files changed during the run. Run again.")
 
 
 def parse_source(entry: Any) -> Source:

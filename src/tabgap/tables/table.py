@@ -104,7 +104,7 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         out[:] = column.values
         return None
-    if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "O" and dtype != "str":
+    if isinstance(dtype, pd.CategoricalDtype) or (dtype.kind == "O" and dtype != "str"):
         # What a column holds decides, not how it is stored.
         column = column.astype(object).map(_hashable, na_action="ignore").astype(object)
         if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:

@@ -1,0 +1,4 @@
+# Snakemake applies this to every run of the workflow.
+rerun-incomplete: true
+scheduler: greedy
+quiet: [rules, host]

@@ -1,0 +1,37 @@
+# In: the config files and the command line. Out: CONFIG, checked, and this folder's lock.
+
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(str(workflow.current_basedir)).parent
+if (ROOT / "src").is_dir():
+    # A checkout runs its own library, here and in every job, whatever is installed.
+    sys.path.insert(0, str(ROOT / "src"))
+    search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
+    os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
+
+from tabgap.config import load_config
+from tabgap.errors import TabgapError
+from tabgap.folder_lock import claim_folder
+
+
+def stop(message):
+    """End with one line. Snakemake would bury an exception, even SystemExit, in a traceback."""
+    sys.stdout.flush()
+    print(f"tabgap: {message}", file=sys.stderr, flush=True)
+    os._exit(2)
+
+
+# Not the `configfile` directive, which would merge a redefined corpus with its old keys.
+own_config = [path for path in [Path("config/config.yaml")] if path.exists()]
+try:
+    CONFIG = load_config(
+        [*own_config, *workflow.config_settings.configfiles], workflow.config_settings.config
+    )
+except TabgapError as error:
+    stop(f"bad config: {error}")
+
+if workflow.is_main_process and not claim_folder(Path(".snakemake")):
+    if not workflow.output_settings.dryrun:
+        stop("another run is using this folder. Wait for it to end, or run in another folder.")

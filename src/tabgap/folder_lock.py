@@ -1,0 +1,24 @@
+"""One run at a time in a folder, with no lock left behind by a killed one."""
+
+import fcntl
+import os
+import shutil
+from pathlib import Path
+
+
+def claim_folder(state: Path) -> bool:
+    """Hold `state` (Snakemake's own folder) until this process ends. False if another does.
+
+    The system frees this lock when its process dies, so whoever gets it knows that Snakemake's
+    lock files are stale, and removes them.
+    """
+    state.mkdir(exist_ok=True)
+    descriptor = os.open(state / "tabgap.lock", os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        return True  # a file system without locks: Snakemake's own still guard the folder
+    shutil.rmtree(state / "locks", ignore_errors=True)
+    return True

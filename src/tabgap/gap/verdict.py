@@ -1,0 +1,47 @@
+"""A comparison's numbers in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+CAVEAT = "The features describe what kind of table it is, and cannot see drift in values."
+WIDE = 0.25
+"""An AUC interval wider than this says little."""
+
+Row = Mapping[str, Any]
+
+
+def grade(row: Row) -> str:
+    """What the interval of an AUC supports."""
+    low, high = row["auc_low"], row["auc_high"]
+    if low >= 0.9:
+        return "easy to tell apart"
+    if high - low > WIDE:
+        return "inconclusive"
+    return "distinguishable" if low > 0.5 else "not told apart"
+
+
+def with_interval(row: Row, name: str, digits: int = 2) -> str:
+    """A value and its 95% interval.
+
+    >>> with_interval({"auc": 0.9, "auc_low": 0.85, "auc_high": 0.95}, "auc")
+    '0.90 [0.85, 0.95]'
+    """
+    value, low, high = (f"{row[name + end]:.{digits}f}" for end in ("", "_low", "_high"))
+    return f"{value} [{low}, {high}]"
+
+
+def verdict(row: Row, yardstick: Row | None) -> str:
+    """One sentence on a pair, beside the self-comparison of its B if there is one."""
+    a, b, graded = row["a"], row["b"], grade(row)
+    opening = "cannot be judged (inconclusive)" if graded == "inconclusive" else f"are {graded}"
+    beside = (
+        f"against itself, {b} scores AUC {yardstick['auc']:.2f} and reach "
+        f"{yardstick['reach']:.2f} at n = {yardstick['n']:,}"
+        if yardstick
+        else f"{b} is too small to set against itself"
+    )
+    return (
+        f"{a} and {b} {opening} at n = {row['n']:,}: AUC {with_interval(row, 'auc', 3)}, "
+        f"and {a} reaches {with_interval(row, 'reach')} of {b}, with recall {row['recall']:.2f} "
+        f"and precision {row['precision']:.2f}; {beside}."
+    )

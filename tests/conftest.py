@@ -1,0 +1,67 @@
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real test data is not beside the checkout")
+    return folder
+
+
+class Project:
+    """A folder in which the real workflow runs."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results"
+
+    def configure(self, **config):
+        (self.folder / "config").mkdir(exist_ok=True)
+        (self.folder / "config" / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def command(self, *arguments, cores=2):
+        workflow = ["--snakefile", str(ROOT / "Snakefile"), "--cores", str(cores)]
+        return [sys.executable, "-m", "snakemake", *map(str, arguments), *workflow]
+
+    def run(self, *arguments, cores=2, succeeds=True, env=None):
+        """Everything that the run printed."""
+        done = subprocess.run(
+            self.command(*arguments, cores=cores),
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout
+        return done.stdout
+
+    def jobs(self, *arguments):
+        """How many jobs of each rule a run does. Add "-n" to plan it only."""
+        stats = self.run(*arguments).partition("Job stats:")[2].partition("\ntotal")[0]
+        return Counter({rule: int(n) for rule, n in re.findall(r"(?m)^(\w+) +(\d+)$", stats)})
+
+    def table(self, name):
+        return pd.read_csv(self.results / "tables" / f"{name}.csv")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("project"))
