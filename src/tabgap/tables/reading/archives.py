@@ -17,9 +17,8 @@ def is_hidden(name: str) -> bool:
 
 def list_members(archive: ZipFile) -> list[str]:
     """The names of its visible files, sorted."""
-    return sorted(
-        name for name in set(archive.namelist()) if not is_hidden(name) and name[-1] != "/"
-    )
+    names = set(archive.namelist())
+    return sorted(name for name in names if not name.endswith("/") and not is_hidden(name))
 
 
 def open_member(path: Path, member: str) -> IO[bytes]:

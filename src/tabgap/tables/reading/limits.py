@@ -7,6 +7,7 @@ MAX_BYTES = 50 * 10**9
 MAX_WORKBOOK_BYTES = 2 * 10**9
 MAX_COLUMNS = 100_000
 MAX_CELLS = 20 * 10**9
+MAX_ABSENT_CELLS = 50 * 10**6
 MAX_LINE = 16 * 10**6
 MAX_EXPANSION = 500
 """How many times its packed size a file may unpack to, once past `FREE_EXPANSION` bytes."""
@@ -32,3 +33,9 @@ def check_shape(rows: int, columns: int) -> None:
         raise UnusableTable(f"has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
     if rows * columns > MAX_CELLS:
         raise UnusableTable(f"has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}")
+
+
+def check_padding(cells: int, written: int) -> None:
+    """A small file of short rows under a wide header would fill memory with its absent cells."""
+    if cells - written > MAX_ABSENT_CELLS:
+        raise UnusableTable(f"its rows leave out over {MAX_ABSENT_CELLS:,} cells, which is the limit")

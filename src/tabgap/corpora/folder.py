@@ -1,0 +1,93 @@
+"""A user's folder of table files."""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from tabgap.corpora.skipping import skipped
+from tabgap.errors import TabgapError, UnusableTable
+from tabgap.tables.reading.archives import is_hidden
+from tabgap.tables.reading.files import FORMATS, TableFile, is_zip
+from tabgap.tables.reading.options import ReadOptions
+from tabgap.tables.reading.read import explaining_faults, read_file
+from tabgap.tables.sampling import MAX_ROWS
+from tabgap.tables.source import Entry, Request, Source
+
+
+class Folder(ReadOptions, Source):
+    """Every table file in a folder, its subfolders and its zips. A top subfolder is a source."""
+
+    packages = ("chardet", "clevercsv", "openpyxl", "pyarrow")
+
+    path: Path
+    """The folder, or one zip."""
+    per_file: dict[str, ReadOptions] = {}  # noqa: RUF012 (pydantic copies it)
+    """Reading settings for the files that match a pattern, as in `{"de/*": {decimal: ","}}`."""
+
+    def check(self) -> None:
+        if not self.path.exists():
+            raise TabgapError(f"there is no folder {self.path}")
+        if not self.files():
+            raise TabgapError(
+                f"{self.path} is not a folder or zip with table files ({', '.join(FORMATS)})"
+            )
+
+    def files(self) -> list[Path]:
+        return [path for path in self._found() if path.is_file()]
+
+    def entries(self, request: Request) -> list[Entry]:
+        return [entry for path in self._found() for entry in self._entries_of(path)]
+
+    def _found(self) -> list[Path]:
+        if is_zip(self.path) and self.path.is_file():
+            return [self.path]
+        return sorted(_walk(self.path, set())) if self.path.is_dir() else []
+
+    def _entries_of(self, path: Path) -> list[Entry]:
+        name = path.name if path == self.path else path.relative_to(self.path).as_posix()
+        if not path.is_file():
+            return [skipped(name, "a broken link, or a folder that may not be read")]
+        if not is_zip(path):
+            return [self._entry(name, TableFile(path))]
+        try:
+            with explaining_faults():
+                members = [file for file in TableFile.in_zip(path) if file.may_hold_table]
+        except UnusableTable as error:
+            return [skipped(name, str(error))]
+        if not members:
+            return [skipped(name, "a zip with no table file")]
+        if len(members) == 1:
+            return [self._entry(name, members[0])]  # a compressed file, not a subfolder
+        prefix = "" if path == self.path else f"{name}/"
+        return [self._entry(prefix + file.member, file) for file in members]
+
+    def _entry(self, id: str, file: TableFile) -> Entry:
+        top, slash, _ = id.partition("/")
+        return Entry(id, partial(self._load, id, file), source=top if slash else None)
+
+    def _load(self, id: str, file: TableFile) -> pd.DataFrame:
+        options: ReadOptions = self
+        for pattern, given in self.per_file.items():
+            if fnmatchcase(id, pattern) or id == pattern:
+                options = options.model_copy(update=given.model_dump(exclude_defaults=True))
+        return read_file(file, options, MAX_ROWS).frame
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Files that may hold a table, and folders that may not be read. Follows each link once."""
+    seen.add(folder.resolve())
+    if not os.access(folder, os.R_OK | os.X_OK):
+        yield folder
+        return
+    for path in sorted(folder.iterdir()):
+        if is_hidden(path.name):
+            continue
+        if not path.is_dir():
+            if TableFile(path).may_hold_table:
+                yield path
+        elif path.resolve() not in seen:
+            yield from _walk(path, seen)

@@ -1,0 +1,43 @@
+"""The settings that settle what a file leaves open."""
+
+import codecs
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, field_validator
+
+from tabgap.settings import Settings
+
+
+class ReadOptions(Settings):
+    """Keywords of `read_table`, and keys of a `folder` corpus. Most files need none."""
+
+    encoding: str | None = None
+    """The text encoding, such as `cp1251`. Unset: UTF-8, UTF-16, UTF-32 or Latin-1, as detected."""
+    delimiter: str | None = Field(None, pattern=r"^[^\r\n\"']$")
+    """The character between fields. Unset: a comma, semicolon, tab or bar, as detected."""
+    quote: Literal['"', "'", ""] | None = None
+    """The character around a field, or `""` if quotes are part of the text. Unset: detected."""
+    skip_rows: NonNegativeInt = 0
+    """Rows to leave out at the top of a text file or sheet, before the header is looked for."""
+    header: bool | None = None
+    """Whether the first row after `skip_rows` holds the column names. Unset: detected."""
+    sheet: str | None = None
+    """The name of the workbook's sheet to read. Unset: the first that holds a table."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, wherever a column's own numbers do not show it."""
+    mixed: Literal["numbers", "text"] | None = None
+    """What a column of mostly numbers and some varied text is. As `numbers`, its text is missing."""
+    missing: tuple[str, ...] = ()
+    """More spellings of a missing value, such as `"-999"`."""
+    not_missing: tuple[str, ...] = ()
+    """Usual spellings of a missing value that are real values here, such as `NA` for Namibia."""
+    text_columns: tuple[str, ...] = ()
+    """Names of columns that hold labels, even if they look like numbers."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError as error:
+            raise ValueError(str(error)) from None
