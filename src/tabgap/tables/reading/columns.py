@@ -46,7 +46,9 @@ def type_columns(
         columns[name] = numbers[name].values(decimals[name])
         if strays := numbers[name].strays:
             example = strays.most_common(1)[0][0][:40]
-            notes.append(f"{name!r}: text such as {example!r} is read as missing ({strays.total()}×)")
+            notes.append(
+                f"{name!r}: text such as {example!r} is read as missing ({strays.total()}×)"
+            )
     if sentinels := missing.sentinels(options):
         columns = {name: _without_numbers(column, sentinels) for name, column in columns.items()}
     return pa.table(columns), notes

@@ -1,11 +1,15 @@
 """Which decimal mark each column of a table uses."""
 
+import re
 from collections.abc import Mapping
 
 import pyarrow.compute as pc
 
 from tabgap.errors import UnusableTable
 from tabgap.tables.reading.number_columns import NumberColumn
+
+_JOINED_LABELS = re.compile(r"\d+,(0|[1-9]\d*)")
+_FEW_LABELS = 20
 
 
 def decimal_marks(
@@ -30,9 +34,13 @@ def decimal_marks(
 def _commas_are_decimal(name: str, column: NumberColumn, given: str | None) -> bool:
     """For a column of numbers with commas, in a table whose other numbers have points."""
     spelt = [cell for cell, number in (column.parsed or {}).items() if number.shown_mark == ","]
-    if given == "," or not all(cell.replace(",", "").isdigit() for cell in spelt):
-        return True  # labels have no sign, currency or thousands point
-    if given == "." or column.spells_a_value_twice():
+    if given == "," or not all(map(_JOINED_LABELS.fullmatch, spelt)):
+        return True
+    if column.spells_a_value_twice():
+        return False
+    if len(spelt) > _FEW_LABELS:
+        return True
+    if given == ".":
         return False
     raise UnusableTable(
         f"column {name!r} holds {spelt[0]!r}, but other columns have a decimal point; "

@@ -68,7 +68,7 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str, str | None]:
     return (
         options.delimiter or found.delimiter or ",",
         quote if options.quote is None else options.quote,
-        "\\" if found.escapechar == "\\" else None,
+        "\\" if found.escapechar == "\\" and f"\\{quote}" in sample else None,
     )
 
 

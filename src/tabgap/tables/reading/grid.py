@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 from tabgap.errors import UnusableTable
 from tabgap.tables.reading import limits
-from tabgap.tables.reading.layout import filled, find_layout
+from tabgap.tables.reading.layout import find_layout
 from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.rows import Row, size_of
+from tabgap.tables.reading.rows import Row, filled, size_of
 
 _HEAD_ROWS, _HEAD_BYTES, _FEWEST_HEAD_ROWS = 300, 32 << 20, 8
 _COMMENT = re.compile(r"#(\s|#|$)")
@@ -39,7 +39,9 @@ def find_table(rows: Iterator[Row], options: ReadOptions, delimiter: str | None 
         names = head[layout.header]
         notes = [f"header in row {options.skip_rows + layout.header + 1}"]
         # R leaves out the name of its row names. With commas, a split number is more likely.
-        is_short = set(lengths) == {len(names) + 1} and any(row[len(names) :] > [""] for row in data)
+        is_short = set(lengths) == {len(names) + 1} and any(
+            row[len(names) :] > [""] for row in data
+        )
         if is_short and delimiter not in (None, ","):
             names = ["", *names]
     start = options.skip_rows + layout.first_data + 1

@@ -38,4 +38,6 @@ def check_shape(rows: int, columns: int) -> None:
 def check_padding(cells: int, written: int) -> None:
     """A small file of short rows under a wide header would fill memory with its absent cells."""
     if cells - written > MAX_ABSENT_CELLS:
-        raise UnusableTable(f"its rows leave out over {MAX_ABSENT_CELLS:,} cells, which is the limit")
+        raise UnusableTable(
+            f"its rows leave out over {MAX_ABSENT_CELLS:,} cells, which is the limit"
+        )

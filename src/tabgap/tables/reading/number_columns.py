@@ -1,5 +1,6 @@
 """Whether a column of text holds numbers, and what it shows of its decimal mark."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from tabgap.tables.reading.options import ReadOptions
 
 _STRAY_SHARE = 0.05
 _GLANCE = 300
+_CODE = re.compile(r"(?=.{0,40}\d)\w[\w./|-]{0,40}$")  # such as 16a or 1828-00
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ def _outweigh(
     share = 1 - strays.total() / cells
     if strays.total() - sum(words) <= _STRAY_SHARE * (cells - sum(words)):
         return True
-    if share < (0.5 if has_fractions else 0.8):
+    are_codes = not has_fractions and 2 * sum(map(bool, map(_CODE.match, strays))) > len(strays)
+    if are_codes or share < (0.5 if has_fractions else 0.8):
         return False
     if options.mixed is None:
         raise UnusableTable(

@@ -7,7 +7,7 @@ _LONGEST = 60
 _PLAIN_SIGNS = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ")  # noqa: RUF001
 _PARTS = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?(.*)")
 _DRESS = re.compile(
-    r"(?:\b[A-Z]{1,2})?\$|[¢£¥฿₠-₿%‰ ]|,-$"
+    r"(?:\b[A-Z]{1,2})?\$|[¢£¥฿₠-₿%‰ ]|,-$|[*†‡]+$"
     r"|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs|kr|zł|Kč)\b\.?"
 )
 _SIGNS = {"|": 1, "+|": 1, "-|": -1, "|-": -1, "(|)": -1}

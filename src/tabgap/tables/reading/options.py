@@ -1,10 +1,12 @@
 """The settings that settle what a file leaves open."""
 
 import codecs
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator
 
+from tabgap.errors import TabgapError
 from tabgap.settings import Settings
 
 
@@ -28,11 +30,36 @@ class ReadOptions(Settings):
     mixed: Literal["numbers", "text"] | None = None
     """What a column of mostly numbers and some varied text is. As `numbers`, its text is missing."""
     missing: tuple[str, ...] = ()
-    """More spellings of a missing value, such as `"-999"`."""
+    """More spellings of a missing value, such as `-999`."""
     not_missing: tuple[str, ...] = ()
     """Usual spellings of a missing value that are real values here, such as `NA` for Namibia."""
     text_columns: tuple[str, ...] = ()
     """Names of columns that hold labels, even if they look like numbers."""
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        """Raises `TabgapError`, with a message of one line."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = first["loc"][0] if first["loc"] else first["ctx"]["key"]
+            raise TabgapError(f"{key}: {first['msg']}") from None
+
+    @classmethod
+    def from_words(cls, words: Iterable[str]) -> Self:
+        """From `key=value` words. A list's key is given once for each item."""
+        given: dict[str, Any] = {}
+        for key, _, value in (word.partition("=") for word in words):
+            is_list = key in cls.model_fields and cls.model_fields[key].default == ()
+            given[key] = [*given.get(key, []), value] if is_list else value
+        return cls.checked(given)
+
+    @field_validator("missing", "not_missing", "text_columns", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        """YAML makes numbers of -999 and of a column named 2020."""
+        return [str(item) for item in given] if isinstance(given, list | tuple) else given
 
     @field_validator("encoding")
     @classmethod

@@ -60,7 +60,7 @@ def read_table(
 
     Raises `UnusableTable`, a `ValueError`, for a file that is broken, ambiguous or past a limit.
     """
-    return read_path(Path(path), ReadOptions(**options), max_rows).frame
+    return read_path(Path(path), ReadOptions.checked(options), max_rows).frame
 
 
 def read_path(path: Path, options: ReadOptions, max_rows: int | None) -> Reading:

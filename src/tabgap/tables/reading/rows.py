@@ -16,6 +16,10 @@ _BATCH_BYTES = 1 << 20
 _BYTES_A_CELL = 60
 
 
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
 def size_of(row: Row) -> int:
     """About what it takes in memory."""
     return len("".join(row)) + _BYTES_A_CELL * (len(row) + 1)

@@ -12,10 +12,9 @@ from tabgap.tables.reading import limits
 from tabgap.tables.reading.cells import Cells
 from tabgap.tables.reading.files import TableFile
 from tabgap.tables.reading.grid import find_table
-from tabgap.tables.reading.layout import filled
 from tabgap.tables.reading.numbers import spell_float
 from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.rows import Row, hold_rows
+from tabgap.tables.reading.rows import Row, filled, hold_rows
 
 _SHEET_ROWS = 1 << 20
 _GLANCE_ROWS, _TABLE_ROWS = 200, 8

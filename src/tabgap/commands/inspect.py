@@ -1,0 +1,63 @@
+"""`tabgap inspect`: how a file is read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tabgap.errors import TabgapError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A table file, or a member as in all.zip/one.csv.")],
+    setting: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="A reading setting, such as decimal=, or header=no."
+        ),
+    ] = None,
+) -> None:
+    """Show how a file is read: each column's type, κ (distinct values / rows) and missing share."""
+    from tabgap.tables.reading.options import ReadOptions
+    from tabgap.tables.reading.read import read_path
+    from tabgap.tables.sampling import MAX_ROWS
+
+    try:
+        reading = read_path(file, ReadOptions.from_words(setting or []), MAX_ROWS)
+    except TabgapError as error:
+        typer.echo(_printable(str(error)), err=True)
+        raise typer.Exit(1) from None
+    rows, columns = reading.frame.shape
+    cut = f", of which features use {rows} rows" if rows < reading.total_rows else ""
+    lines = [f"{file}: {reading.total_rows:,} rows × {columns:,} columns{cut}"]
+    lines += [f"  {note}" for note in reading.notes]
+    for line in [*lines, "", *_column_lines(reading.frame)]:
+        typer.echo(_printable(line))
+
+
+def _column_lines(frame: "pd.DataFrame") -> list[str]:
+    from tabgap.features.profile import Profile
+    from tabgap.features.settings import FeatureSettings
+    from tabgap.tables.table import Table
+
+    lines = [f"{'type':<12}{'holds':<9}{'κ':>6}{'missing':>9}  column"]
+    for name, column in frame.items():
+        table = Table.from_frame(column.to_frame())
+        if not table.columns:
+            why = "no value" if column.isna().all() else "a saved index"
+            lines.append(f"{'left out':<12}{why:<24}  {name}")
+            continue
+        profile = Profile(table, FeatureSettings())
+        kind = "numeric" if profile.is_numeric[0] else "categorical"
+        holds = "numbers" if table.holds_numbers[0] else "labels"
+        kappa, missing = profile.distinct[0] / table.rows, 1 - profile.counts[0] / table.rows
+        lines.append(f"{kind:<12}{holds:<9}{kappa:>6.3f}{missing:>9.1%}  {name}")
+    return lines
+
+
+def _printable(text: str) -> str:
+    """So that a name cannot send commands to the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
