@@ -23,7 +23,7 @@ _PUBLISHED_LIST = (
     "https://raw.githubusercontent.com/microsoft/Industrial-Foundation-Models/"
     "1c34039ba3ebcf1a0121fe4f989ffff1f654fec3/data/datasets_url/all_kaggle_datasets"
 )
-_DATASET = re.compile(r"(?:https://(?:www\.)?kaggle\.com/datasets/)?(\w[\w.-]*/\w[\w.-]*)/?")
+_DATASET = re.compile(r"(?:https://(?:www\.)?kaggle\.com/datasets/)?([\w-]+/[\w-]+)/?")
 
 
 class TabFM(Source):

@@ -30,7 +30,8 @@ def read_arff(file: TableFile, options: ReadOptions, max_rows: int | None) -> Ce
 
 def _read_header(lines: Lines) -> tuple[list[str], Row]:
     """Each column's name, and the value that a sparse row gives it by leaving it out."""
-    names, zeros = [], []
+    names: list[str] = []
+    zeros: Row = []
     for _, line in lines:
         if line.lower().startswith("@data"):
             return names, zeros

@@ -84,7 +84,8 @@ class Body:
         misfits = self.misfits(row)
         if self.fits(row) or not misfits or len(row) < 2 or self._labels_recur(row):
             return False
-        return misfits > 1 or not self._labels(row)
+        has_codes = any(cell[:1].isdigit() for cell in row)  # such as 1111A0
+        return not self._labels(row) or (misfits > 1 and not has_codes)
 
     def _kind_of(self, cell: str) -> str:
         if cell in self._marks:

@@ -15,7 +15,7 @@ class ReadOptions(Settings):
 
     encoding: str | None = None
     """The text encoding, such as `cp1251`. Unset: UTF-8, UTF-16, UTF-32 or Latin-1, as detected."""
-    delimiter: str | None = Field(None, pattern=r"^[^\r\n\"']$")
+    delimiter: str | None = Field(default=None, pattern=r"^[^\r\n\"']$")
     """The character between fields. Unset: a comma, semicolon, tab or bar, as detected."""
     quote: Literal['"', "'", ""] | None = None
     """The character around a field, or `""` if quotes are part of the text. Unset: detected."""
@@ -28,7 +28,7 @@ class ReadOptions(Settings):
     decimal: Literal[".", ","] | None = None
     """The decimal mark, wherever a column's own numbers do not show it."""
     mixed: Literal["numbers", "text"] | None = None
-    """What a column of mostly numbers and some varied text is. As `numbers`, its text is missing."""
+    """What a column of mostly numbers and varied text is. As `numbers`, its text is missing."""
     missing: tuple[str, ...] = ()
     """More spellings of a missing value, such as `-999`."""
     not_missing: tuple[str, ...] = ()

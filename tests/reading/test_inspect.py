@@ -1,0 +1,35 @@
+import typer
+from typer.testing import CliRunner
+
+from tabgap.commands.inspect import inspect
+
+
+def run(*words):
+    app = typer.Typer()
+    app.command()(inspect)
+    return CliRunner().invoke(app, list(map(str, words)))
+
+
+def test_shows_each_column(tmp_path):
+    rows = "".join(f"{at};{at},5;{at % 2};{'x' if at < 15 else 'NA'};\n" for at in range(20))
+    (tmp_path / "t.csv").write_text(";price;flag;[b]\x1b[2J;none\n" + rows)
+    result = run(tmp_path / "t.csv")
+    assert "20 rows × 5 columns" in result.output
+    assert "delimiter ';'" in result.output
+    assert [" ".join(line.split()) for line in result.output.splitlines()[-5:]] == [
+        "left out a saved index Unnamed: 0",
+        "numeric numbers 1.000 0.0% price",
+        "categorical numbers 0.100 0.0% flag",
+        "categorical labels 0.050 25.0% [b]\\x1b[2J",
+        "left out no value none",
+    ]
+
+
+def test_a_refusal_names_the_setting_that_settles_it(tmp_path):
+    (tmp_path / "t.csv").write_text("a;b\n1,234;x\n5;y\n")
+    refused = run(tmp_path / "t.csv")
+    assert refused.exit_code == 1
+    assert "set `decimal`" in refused.output
+    settled = run(tmp_path / "t.csv", "--set", "decimal=,", "--set", "missing=y")
+    assert settled.exit_code == 0
+    assert "50.0%  b" in settled.output

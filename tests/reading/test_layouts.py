@@ -1,0 +1,129 @@
+"""A file as people save it reads as its clean twin."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tabgap.errors import UnusableTable
+from tabgap.tables.reading import read_table
+from tests.reading.saving import make_table
+
+MESSY = Path(__file__).parents[3] / "shared" / "data" / "messy"
+TABLE = make_table()
+CLEAN = TABLE.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+TOP, BOTTOM = "".join(LINES[:30]), "".join(LINES[30:])
+
+TWINS = {
+    "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(index=False, decimal=","),
+    "bars": TABLE.to_csv(index=False, sep="|"),
+    "every field quoted": TABLE.to_csv(index=False, quoting=1),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "Excel's hint": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
+    "title": "Sales, 2024\n\n" + CLEAN,
+    "padded title": "Sales,,,,,\n,,,,,\n" + CLEAN,
+    "export details": "Exported,2024-01-31\nRows,80\n" + CLEAN,
+    "long comments": "# one, two, three; four\n" * 400 + CLEAN,
+    "comment among rows": HEADER + TOP + "# page two, of two\n" + BOTTOM,
+    "group names": "who,money,money,money,other,other\n" + CLEAN,
+    "units": HEADER + ",EUR,pieces,%,,\n" + TOP + BOTTOM,
+    "blank rows": HEADER + "\n" + TOP + "  \n,,,,,\n" + BOTTOM + ",,,,,\n\n",
+    "joined files": "\ufeff" + HEADER + TOP + "\ufeff" + HEADER + BOTTOM,
+    "totals": CLEAN + "Total,1.5,7,,,\n",
+    "footnotes": CLEAN + "\n* Provisional,,,,,\nSee overleaf,,,,,\nSource: a, b\n",
+    **{
+        f"{mark} for missing": TABLE.to_csv(index=False, na_rep=mark)
+        for mark in ["NA", "n/a", "?", "-", ".", "NULL", "None", "#N/A", "missing"]
+    },
+}
+
+
+@pytest.mark.parametrize("twin", TWINS)
+def test_twin(read_text, twin):
+    assert_frame_equal(read_text(TWINS[twin]), TABLE, check_exact=True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1", "utf-16", "utf-16-le", "utf-32"])
+def test_encodings(read_text, encoding):
+    assert_frame_equal(read_text(CLEAN, saved_as=encoding), TABLE)
+
+
+def test_another_encoding_is_a_setting(read_text):
+    frame = read_text("город,n\nМосква,1\n", saved_as="cp1251", encoding="cp1251")  # noqa: RUF001
+    assert frame.to_dict("list") == {"город": ["Москва"], "n": [1]}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE,
+        TABLE[["amount", "count"]],
+        TABLE[["name", "active"]],
+        pd.DataFrame({"arm": ["a"] * 70 + ["b"] * 9, "said": ["no"] * 70 + ["yes"] * 9}),
+        pd.DataFrame({"day": range(40), "level": [None] * 5 + [0.5] * 35}),
+    ],
+    ids=["mixed", "numbers", "labels", "sorted labels", "sparse start"],
+)
+def test_no_header(read_text, table):
+    frame = read_text(table.to_csv(index=False, header=False))
+    assert_frame_equal(frame.set_axis(table.columns, axis="columns"), table)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["0", "1", "2"], ["2019", "2020", "2021"], ["id", "0.5", "7"], ["1/2/20", "1/3/20", "x"]],
+)
+def test_names_that_look_like_data(read_text, names):
+    table = TABLE[["amount", "count", "share"]].set_axis(names, axis="columns")
+    assert_frame_equal(read_text(table.to_csv(index=False)), table)
+
+
+def test_settings_overrule_the_detection(read_text):
+    assert read_text("5,3\n1,2\n", header=True).to_dict("list") == {"5": [1], "3": [2]}
+    assert read_text("a,b\nc,d\n", header=False).shape == (2, 2)
+    assert read_text("x,y\na,b\n1,2\n", skip_rows=1).columns.tolist() == ["a", "b"]
+    assert read_text("a  b\n1  2\n", delimiter=" ").to_dict("list") == {"a": [1], "b": [2]}
+
+
+def test_a_saved_index_gets_the_name_that_leaves_it_out(read_text):
+    assert read_text(TABLE.to_csv()).columns[0] == "Unnamed: 0"
+    from_r = read_text(TABLE.to_csv(sep="\t", index_label=False))
+    assert from_r.columns.tolist() == ["Unnamed: 0", *TABLE]
+
+
+@pytest.mark.parametrize(
+    "last", ["Ann Lee,", "#ff0000,3", "Total Recall,3", "Male,3\nTotal,4\nMale,5\nTotal,6"]
+)
+def test_data_that_looks_like_a_note_is_kept(read_text, last):
+    text = f"who,n\nAl Roy,1\nBo,2\n{last}\n"
+    assert len(read_text(text)) == text.count("\n") - 1
+
+
+def test_a_first_row_of_codes_is_no_second_header(read_text):
+    rows = "".join(f"trade {at},{at},{at}\n" for at in range(20))
+    assert len(read_text("trade,old,new\nOilseed,11A,11A\n" + rows)) == 21
+
+
+def test_shifted_cells_are_refused(read_text):
+    with pytest.raises(UnusableTable, match=r"row 32 has 7 fields.*`delimiter`"):
+        read_text(HEADER + TOP + "Lee, Ann,1.5,2,0.5,True,Paris\n" + BOTTOM)
+
+
+def test_a_stray_quote_swallows_no_rows(read_text):
+    text = 'title\tyear\nUp\t2009\n"Heat\t1995\nJaws\t1975\n'
+    with pytest.raises(UnusableTable, match="set `quote`"):
+        read_text(text)
+    assert read_text(text, quote="").title.tolist() == ["Up", '"Heat', "Jaws"]
+
+
+@pytest.mark.skipif(not MESSY.is_dir(), reason="the shared folder of real files is absent")
+def test_real_messy_files():
+    expected = pd.read_csv(MESSY / "expected.csv", index_col="file")
+    for name, counts in expected[["data_rows", "columns", "numeric_columns"]].iterrows():
+        frame = read_table(MESSY / name)
+        numeric = frame.select_dtypes("number").dropna(axis="columns", how="all")
+        assert [*frame.shape, numeric.shape[1]] == counts.tolist(), name
+    assert len(expected) == 28

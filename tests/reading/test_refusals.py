@@ -1,0 +1,66 @@
+"""Broken and oversized files get a message."""
+
+import gzip
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from tabgap.errors import UnusableTable
+from tabgap.tables.reading import limits, read_table
+from tests.reading.saving import make_table, save
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"", "is empty"),
+        ("t.csv", b"a,b\n", "no rows of data"),
+        ("t.csv", bytes(range(256)), "binary data"),
+        ("t.csv", b"a," * 100_001 + b"\n", "limit is 100,000"),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "cannot be read"),
+        ("t.xlsx", b"a,b\n1,2\n", "not a zip"),
+        ("t.zip", b"PK", "not a zip"),
+        ("t.xls", b"", r"save it as \.csv"),
+        ("t.jsonl", b'{"a": 1}\n[1]\n', "line 2 is not one whole JSON object"),
+        ("t.arff", b"@attribute a real\n@data\n1,2\n", "line 3 has 2 values for 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_message(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UnusableTable, match=f"{name}: .*{message}"):
+        read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "xlsx"])
+def test_truncated(tmp_path, suffix):
+    path = save(make_table(), tmp_path / f"t.{suffix}")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UnusableTable, match="cannot be read"):
+        read_table(path)
+
+
+def test_too_large(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as sparse:
+        sparse.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(UnusableTable, match="over 50 GB"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_too_long_a_line(read_text, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINE", 1000)
+    with pytest.raises(UnusableTable, match="limit of 1,000 characters"):
+        read_text("a,b\n1," + "x" * 2000)
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.xlsx"])
+def test_compression_bombs(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(limits, "FREE_EXPANSION", 10**6)
+    content = b"1,2\n" * 2 * 10**6
+    if name.endswith(".gz"):
+        (tmp_path / name).write_bytes(gzip.compress(content) * 20)
+    else:
+        with ZipFile(tmp_path / name, "w", ZIP_DEFLATED) as archive:
+            archive.writestr("t.csv", content)
+    with pytest.raises(UnusableTable, match="over 500 times its size"):
+        read_table(tmp_path / name)
