@@ -1,4 +1,4 @@
-"""How far is a synthetic prior from real tables? README.md lists the targets."""
+# How far is a synthetic prior from real tables? README.md lists the targets.
 
 
 include: "rules/setup.smk"

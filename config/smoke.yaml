@@ -6,3 +6,14 @@ feature_sets: [full, col_hists]
 seeds: [0]
 sample_size: 24
 bootstrap_rounds: 3
+grid:
+  against: uci
+  axes:
+    prior_type: [mlp_scm, tree_scm]
+    max_classes: [2, 5]
+    multiclass_ordered_prob: [0, 1]
+  tables: 20
+  draw_shards: 1
+  score_shards: 1
+  validation: {top: 1, repeats: 1, tables: 28, bootstrap_rounds: 2}
+optimize: {tpe_trials: 2, population: 2, generations: 1, joint_runs: 1, joint_trials: 2, joint_tables: 20}

@@ -6,6 +6,7 @@ from functools import cache
 
 from tabgap import fingerprint, stored
 from tabgap.config import CORPUS_NAME
+from tabgap.search.space import check_axes
 
 RESULTS = CONFIG.results
 LOGS = f"{RESULTS}/logs"
@@ -65,17 +66,18 @@ def scaled(first_try):
     return lambda wildcards, attempt: int(first_try * attempt) + 1
 
 
-Stage = namedtuple("Stage", "target inputs settings corpora")
+Stage = namedtuple("Stage", "target inputs settings corpora drawn")
 STAGES = {}
 
 
-def stage(name, inputs, settings, corpora, target=None):
+def stage(name, inputs, settings, corpora, drawn=(), target=None):
     """Give a target its section of the report, which `tabgap.report.<name>` builds.
 
     `inputs` maps names to the files that the section reads, `settings` holds the plain values
-    that decide them, and `corpora` names the corpora that they come from.
+    that decide them, and `corpora` names the built corpora that they come from. `drawn` names
+    priors that the stage draws from itself.
     """
-    STAGES[name] = Stage(target or name, inputs, settings, list(corpora))
+    STAGES[name] = Stage(target or name, inputs, settings, list(corpora), list(drawn))
 
 
 def settings_of(*keys):
@@ -94,7 +96,7 @@ def stamp(name):
     donors = {getattr(CORPORA[each], "shapes_from", None) for each in corpora} - {None}
     return fingerprint.of_values(
         STAGES[name].settings,
-        [CORPORA[each].fingerprint() for each in [*corpora, *sorted(donors)]],
+        [CORPORA[each].fingerprint() for each in [*corpora, *sorted(donors), *STAGES[name].drawn]],
         [CONFIG.sample_size, CONFIG.min_rows, CONFIG.features.plain(), CONFIG.coverage.plain()],
         library_code(),
     )
@@ -165,3 +167,20 @@ def source_inputs(name):
     if CORPORA[name].needs_download():
         inputs["downloaded"] = f"{RESULTS}/downloads/{name}.json"
     return inputs
+
+
+def searched_prior(axes, key):
+    """The prior that `grid` names, once it is known to take every point of the axes."""
+    try:
+        check_axes(CORPORA[CONFIG.grid.prior], axes, CONFIG.grid.resolution, key)
+    except TabgapError as error:
+        stop(f"bad config: {error}")
+    return CORPORA[CONFIG.grid.prior].plain()
+
+
+def validation(seen, search, candidate):
+    return f"{RESULTS}/validation/{seen}/{search}-{candidate}.json"
+
+
+def candidates_of(search):
+    return {} if search == "none" else {"candidates": f"{RESULTS}/{search}/candidates.json"}

@@ -1,9 +1,7 @@
 # In: the features of each pair, and of each corpus's yardsticks, for each seed.
 # Out: tables/auc.csv and coverage.csv with their companions, and by_table.csv.
 
-GAP_TABLES = tables(
-    "auc", "coverage", "importances", "ablation", "coverage_curves", "not_compared"
-)
+GAP_TABLES = tables("auc", "coverage", "importances", "ablation", "coverage_curves", "not_compared")
 # A prior's tables have no sources to split by.
 SETS_COMPARED = {(a, b): CONFIG.feature_sets_of(a, b) for a, b in CONFIG.pairs} | {
     (name, yardstick): ["full"]

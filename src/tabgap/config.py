@@ -15,6 +15,7 @@ from tabgap.fitting.settings import AblationSettings, FitSettings
 from tabgap.gap.settings import CoverageSettings, RankingSettings
 from tabgap.performance.settings import PerformanceSettings
 from tabgap.search.settings import GridSettings, OptimizeSettings
+from tabgap.search.space import check_axes
 from tabgap.settings import Distinct, Settings, StageSettings, explained, invalid
 from tabgap.tables.source import AnySource
 
@@ -131,7 +132,14 @@ def load_config(files: Iterable[Path], overrides: Mapping[str, Any] | None = Non
     for layer in (*map(_read, files), overrides or {}):
         merged = _overlay(merged, layer, ())
     with explained():
-        return Config.model_validate(merged)
+        config = Config.model_validate(merged)
+    grid, prior = config.grid, config.corpora[config.grid.prior]
+    # The default axes are TabICL's, and need not suit a prior that nobody asked to search.
+    if grid.axes != GridSettings().axes:
+        check_axes(prior, grid.axes, grid.resolution, "grid.axes")
+    if config.optimize.axes:
+        check_axes(prior, config.optimize.axes, 2, "optimize.axes")
+    return config
 
 
 def _overlay(under: Any, over: Any, path: tuple) -> Any:

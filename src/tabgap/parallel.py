@@ -1,12 +1,17 @@
 """Work through items in worker processes, so that one hang or crash costs one item."""
 
 import multiprocessing
+import os
 import sys
+import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
@@ -28,6 +33,33 @@ class Failure:
     traceback: str = ""
     """Empty for a hang, a crash or an `UnusableTable`; set for any other exception."""
     hung: bool = False
+    declined: bool = False
+    """The work raised `UnusableTable`."""
+
+
+@contextmanager
+def forked(
+    work: Callable[[Any], Any], workers: int, timeout: float | None
+) -> Iterator[Callable[[Any], Callable[[], Any]]]:
+    """Gives `start(item)`, which returns a function that waits for the result or `Failure`.
+
+    Workers are forked and use one thread each. `work` need not pickle, and what it caches lasts
+    until its worker is stopped. Import heavy libraries first, or each worker imports them inside
+    its first item's `timeout`.
+    """
+    pool = ProcessPool(
+        workers,
+        initializer=_start_worker,
+        initargs=[work, os.getpid()],
+        context=multiprocessing.get_context("fork"),  # type: ignore[arg-type]
+    )
+    try:
+        yield lambda item: partial(
+            _outcome, pool.schedule(_attempt, [item], timeout=timeout), timeout
+        )  # type: ignore[arg-type]
+    finally:
+        pool.stop()
+        pool.join()
 
 
 def attempt_each(
@@ -36,42 +68,37 @@ def attempt_each(
     workers: int = 1,
     timeout: float | None = None,
 ) -> Iterator[Result | Failure]:
-    """Yield `work(item)` or a `Failure` for each item, in order, on one thread a worker.
-
-    Workers are forked, so `work` and the items need not pickle, but results must. Import heavy
-    libraries before the call, or each worker imports them inside its first item's `timeout`.
-    """
-    pool = ProcessPool(
-        workers,
-        initializer=_start_worker,
-        initargs=[work, items],
-        context=multiprocessing.get_context("fork"),  # type: ignore[arg-type]
-    )
-    running: deque[Future] = deque()
-    try:
+    """Yield `work(item)` or a `Failure` for each item, in order. Only results need to pickle."""
+    with forked(lambda position: work(items[position]), workers, timeout) as start:
+        running: deque[Callable[[], Any]] = deque()
         for position in range(len(items)):
-            running.append(pool.schedule(_attempt, [position], timeout=timeout))  # type: ignore[arg-type]
+            running.append(start(position))
             if len(running) >= 8 * workers:  # bounds the results held in memory
-                yield _outcome(running.popleft(), timeout)
+                yield running.popleft()()
         while running:
-            yield _outcome(running.popleft(), timeout)
-    finally:
-        pool.stop()
-        pool.join()
+            yield running.popleft()()
 
 
-def _start_worker(work: Callable, items: Sequence) -> None:
-    _inherited.update(work=work, items=items)
+def _start_worker(work: Callable, parent: int) -> None:
+    _inherited["work"] = work
     threadpool_limits(1)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
 
 
-def _attempt(position: int) -> Any:
+def _die_with(parent: int) -> None:
+    """A killed job must not leave a hung worker spinning."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _attempt(item: Any) -> Any:
     try:
-        return _inherited["work"](_inherited["items"][position])
+        return _inherited["work"](item)
     except UnusableTable as error:
-        return Failure(describe(error))
+        return Failure(describe(error), declined=True)
     except Exception as error:
         return Failure(describe(error), traceback.format_exc())
 

@@ -1,5 +1,6 @@
 """A source that draws tables one at a time."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
+from tabgap.errors import UnusableTable
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.sampling import MAX_ROWS
 from tabgap.tables.source import Entry, Request, Source
@@ -17,6 +19,9 @@ Shape = tuple[int, int | None]
 
 Sampler = Callable[[np.random.Generator, int, int | None], pd.DataFrame]
 """From a generator and a shape to a table, its target last."""
+
+Drawn = pd.DataFrame | str
+"""A table, or the prior's reason for giving none."""
 
 
 class Prior(Source):
@@ -42,6 +47,10 @@ class Prior(Source):
         """Import what a draw needs, and return the function that makes one."""
         raise NotImplementedError
 
+    def sharing(self) -> "Sharing":
+        """How a search draws many settings' tables. The default shares only the seeds."""
+        return Sharing(self)
+
     def with_params(self, changes: dict[str, Any]) -> Self:
         """A copy with some `params` changed, and checked again."""
         fields = self.plain()
@@ -54,6 +63,35 @@ class Prior(Source):
             Entry(f"{slot:06}", partial(draw, sampler, shape, request.corpus, self.seed, slot))
             for slot, shape in enumerate(shapes)
         ]
+
+
+class Sharing:
+    """Draws the table in one slot of the sample for many settings of the parameters at once.
+
+    A prior that knows which settings give the same table overrides all three methods.
+    """
+
+    def __init__(self, prior: Prior) -> None:
+        self.prior = prior
+
+    def effective(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """The changes in a form that is equal for settings that give the same sample."""
+        return changes
+
+    def recipes(self, settings: Sequence[dict[str, Any]], slot: int) -> list[tuple[Any, Any]]:
+        """For each effective setting, a hashable (group, variant) that decides the slot's table."""
+        return [(json.dumps(changes), None) for changes in settings]
+
+    def load(self) -> None:
+        """Import what `draw` needs."""
+        self.prior.sampler()
+
+    def draw(self, group: Any, variants: Sequence[Any], shape: Shape, slot: int) -> list[Drawn]:
+        """A table for each variant of one group. Equal tables should be one object."""
+        try:
+            return [draw(self.prior.with_params(json.loads(group)).sampler(), shape, slot)]
+        except UnusableTable as error:
+            return [str(error)]
 
 
 def slot_shapes(shapes: Sequence[Shape], slots: int, seed: int) -> list[Shape]:

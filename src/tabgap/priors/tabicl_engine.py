@@ -9,10 +9,13 @@ from unittest.mock import patch
 import joblib
 import numpy as np
 import pandas as pd
+import sklearn
 import torch
+from cachetools import LRUCache, cached
 from scipy.stats import truncnorm
-from tabicl.prior import PriorDataset, _dataset, _hp_sampling, _tree_scm
+from tabicl.prior import PriorDataset, _dataset, _hp_sampling, _reg2cls, _tree_scm
 from tabicl.prior._activations import RandomFunctionActivation
+from tabicl.prior._mlp_scm import MLPSCM
 from tabicl.prior._prior_config import DEFAULT_FIXED_HP, DEFAULT_SAMPLED_HP
 from tabicl.prior.graph_lib._config import PriorConfig
 from threadpoolctl import ThreadpoolController
@@ -20,7 +23,7 @@ from xgboost import XGBRegressor
 
 from tabgap.errors import UnusableTable
 from tabgap.priors.prior import as_frame
-from tabgap.priors.tabicl_params import TabiclParams, V1Params, V2Params
+from tabgap.priors.tabicl_params import GAVE_UP, TabiclParams, V1Params, V2Params
 
 _FIXED = (
     "cat_prob",
@@ -32,6 +35,7 @@ _FIXED = (
 )
 _thread_pools = cache(ThreadpoolController)
 _random_function = RandomFunctionActivation.forward
+_tree_layer = _tree_scm.TreeLayer.forward
 
 
 @cache
@@ -55,11 +59,12 @@ def _truncated_normal(mean: float, sd: float) -> Callable[[], float]:
 
 
 @contextmanager
-def _lean() -> Iterator[None]:
+def lean() -> Iterator[None]:
     """One core, little memory and no repeated set-up. No drawn value changes."""
     with (
         # The tree models ask for every core, and joblib's workers would not be seeded.
         joblib.parallel_config(backend="sequential"),
+        sklearn.config_context(skip_parameter_validation=True),
         patch.object(_tree_scm, "XGBRegressor", _one_thread_xgboost),
         # For each batch, tabicl looks up every loaded library, which outlasts a small draw.
         patch.object(_dataset.threadpoolctl, "threadpool_limits", _thread_pools().limit),
@@ -119,13 +124,77 @@ def draw_v2(
 
 
 def _next_table(dataset: PriorDataset) -> pd.DataFrame:
-    with _lean():
+    with lean():
         features, target, width, _, train_size = (part[0] for part in dataset.get_batch())
     # After 100 failed draws, tabicl returns the last one as if it were valid.
     if not width or not _is_valid_split(features, target, int(train_size)):
-        raise UnusableTable("tabicl gave up after 100 invalid draws")
+        raise UnusableTable(GAVE_UP)
     return as_frame(features[:, :width].numpy(), target.numpy())
 
 
 def _is_valid_split(features: torch.Tensor, target: torch.Tensor, train_size: int) -> bool:
     return _dataset.Prior.cls_sanity_check(features[None], target[None], train_size, n_attempts=0)
+
+
+# The steps of tabicl's `generate_dataset`, one at a time, for `tabicl_sharing`. Each draws from
+# the global generators.
+
+
+def sample_hyperparameters(rows: int, columns: int | None) -> dict[str, Any]:
+    """What `PriorDataset` draws once for a table, and keeps through its redraws."""
+    dataset = v1_dataset(V1Params(), rows, columns, is_causal=False)
+    with patch.object(dataset.prior, "generate_dataset", return_value=torch.zeros(3)) as generate:
+        dataset.get_batch()
+    return generate.call_args.args[0]
+
+
+@torch.no_grad()
+def run_causal_model(hyperparameters: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Raw features and target."""
+    model = MLPSCM if hyperparameters["prior_type"] == "mlp_scm" else _tree_scm.TreeSCM
+    with patch.object(_tree_scm.TreeLayer, "forward", _remembered_tree_layer):
+        return model(**hyperparameters)()
+
+
+def _remembered_tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor) -> torch.Tensor:
+    """Depths and tree counts are small integers, so different rates often give one layer."""
+    own_seed, next_seed = np.random.randint(2**32, size=(2, 2)).tolist()
+    output = _seeded_tree_layer(layer, x, tuple(own_seed))
+    np.random.seed(next_seed)
+    return output.clone()
+
+
+def _layer_key(layer: _tree_scm.TreeLayer, x: torch.Tensor, seed: tuple) -> tuple:
+    model = getattr(layer.model, "estimator", layer.model)
+    size = model.max_depth, getattr(model, "n_estimators", 1), layer.out_dim
+    return type(model), size, seed, hash(x.numpy().tobytes())
+
+
+@cached(LRUCache(300 << 20, getsizeof=lambda output: output.nbytes + 1000), key=_layer_key)
+def _seeded_tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor, seed: tuple) -> torch.Tensor:
+    np.random.seed(seed)
+    return _tree_layer(layer, x)
+
+
+def scale_target(target: torch.Tensor) -> torch.Tensor:
+    return _reg2cls.standard_scaling(_reg2cls.outlier_removing(target[:, None], 4))[:, 0]
+
+
+def cut_labels(hyperparameters: dict[str, Any], scaled_target: torch.Tensor) -> torch.Tensor:
+    assign = _reg2cls.Reg2Cls(hyperparameters).class_assigner
+    return _reg2cls.permute_classes(assign(scaled_target)).float()
+
+
+def labels_can_be_split(labels: torch.Tensor, train_size: int) -> bool:
+    """Whether one of tabicl's shuffles leaves every class on both sides of the split."""
+    if torch.unique(labels, return_counts=True)[1].min() < 2:
+        return False  # no shuffle can help
+    no_features = torch.empty(1, len(labels), 0)
+    return _dataset.Prior.cls_sanity_check(no_features, labels.clone()[None], train_size)
+
+
+def finish_features(hyperparameters: dict[str, Any], features: torch.Tensor) -> np.ndarray:
+    """Some columns cut into categories, all scaled, and constant ones dropped."""
+    steps = _reg2cls.Reg2Cls(hyperparameters)
+    finished = steps._process_features(steps._num2cat(features.clone())).numpy()
+    return finished[:, (finished != finished[0]).any(axis=0)]

@@ -7,6 +7,8 @@ from pydantic import Field, PositiveFloat, model_validator
 from tabgap.settings import Settings, invalid
 
 Probability = Annotated[float, Field(ge=0, le=1)]
+MAX_ATTEMPTS = 100
+GAVE_UP = f"tabicl gave up after {MAX_ATTEMPTS} invalid draws"
 
 
 class TabiclParams(Settings):
@@ -47,10 +49,6 @@ class V1Params(TabiclParams):
     """The rate of the exponential that adds depth to each tree."""
     tree_n_estimators_lambda: PositiveFloat = 0.5
     """The rate of the exponential that adds trees to each layer."""
-
-    @property
-    def mlp_share(self) -> float:
-        return {"mlp_scm": 1.0, "tree_scm": 0.0, "mix_scm": self.mix_prob_mlp}[self.prior_type]
 
 
 class V2Params(TabiclParams):

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from tabgap.priors.prior import Prior, Sampler
+from tabgap.priors.prior import Prior, Sampler, Sharing
 from tabgap.priors.tabicl_params import V1Params
+from tabgap.priors.tabicl_sharing import V1Sharing
 
 
 class TabiclV1(Prior):
@@ -18,3 +19,6 @@ class TabiclV1(Prior):
         from tabgap.priors.tabicl_engine import draw_v1
 
         return partial(draw_v1, self.params)
+
+    def sharing(self) -> Sharing:
+        return V1Sharing(self)

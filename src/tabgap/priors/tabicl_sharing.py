@@ -1,0 +1,145 @@
+"""TabICL v1's tables for many settings at once, from the same random numbers.
+
+Most parameters act through one coin a table, or touch only the labels. So each slot tosses its
+coins once, runs each causal model once, and cuts labels from it for every setting. As in
+`PriorDataset`, labels that cannot be split send that setting on to a fresh run of the model.
+"""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from tabgap.priors.prior import Drawn, Prior, Shape, Sharing, as_frame
+from tabgap.priors.tabicl_params import GAVE_UP, MAX_ATTEMPTS
+from tabgap.seeds import rng_for, seed_globals
+
+_RATES = ("tree_depth_lambda", "tree_n_estimators_lambda")
+
+Model = tuple[tuple[str, Any], ...]
+"""The hyperparameters that choose a causal model."""
+
+
+class Variant(NamedTuple):
+    rates: Model
+    cat_prob: float
+    classes: int
+    balanced: bool
+
+
+class V1Sharing(Sharing):
+    def __init__(self, prior: Prior) -> None:
+        super().__init__(prior)
+        self._base = prior.params.model_dump()
+
+    def effective(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Leaves out label order, which tabicl shuffles away, and what shapes overrule."""
+        params = self._base | changes
+        share = {"mlp_scm": 1.0, "tree_scm": 0.0}.get(params["prior_type"], params["mix_prob_mlp"])
+        kept = ["cat_prob", "max_classes", "balanced"]
+        kept += ["causal_prob"] if share > 0 else []
+        kept += ["tree_model", *_RATES] if share < 1 else []
+        return {"mix_prob_mlp": float(share)} | {name: params[name] for name in kept}
+
+    def recipes(self, settings: Sequence[dict[str, Any]], slot: int) -> list[tuple[Model, Variant]]:
+        mlp, causal, binary, classes = rng_for("coins", slot).random(4).tolist()
+        recipes = []
+        for params in settings:
+            model: Model
+            rates: Model = ()
+            if mlp < params["mix_prob_mlp"]:
+                model = ("prior_type", "mlp_scm"), ("is_causal", causal < params["causal_prob"])
+            else:
+                model = ("prior_type", "tree_scm"), ("tree_model", params["tree_model"])
+                rates = tuple((name, params[name]) for name in _RATES)
+            count = 2 if binary < 0.5 else 2 + int(classes * (params["max_classes"] - 1))
+            balanced = params["balanced"] and count == 2
+            recipes.append((model, Variant(rates, params["cat_prob"], count, balanced)))
+        return recipes
+
+    def load(self) -> None:
+        _engine()
+
+    def draw(
+        self, group: Model, variants: Sequence[Variant], shape: Shape, slot: int
+    ) -> list[Drawn]:
+        found: dict[Variant, pd.DataFrame] = {}
+        with _engine().lean():
+            for number in range(MAX_ATTEMPTS):
+                waiting = [variant for variant in variants if variant not in found]
+                if not waiting:
+                    break
+                attempt = _Attempt(slot, number, shape)
+                tables = ((variant, attempt.table(group, variant)) for variant in waiting)
+                found |= {variant: table for variant, table in tables if table is not None}
+        return [found.get(variant, GAVE_UP) for variant in variants]
+
+
+class _Attempt:
+    """One run of each causal model for a slot. Each step is seeded alone, and done once."""
+
+    def __init__(self, slot: int, number: int, shape: Shape) -> None:
+        self.identity = slot, number
+        self.shape = shape
+        self.hyperparameters = _hyperparameters(slot, shape)
+        self.cat_coin = rng_for("categories", slot, number).random()
+        self._done: dict[tuple, Any] = {}
+
+    def table(self, group: Model, variant: Variant) -> pd.DataFrame | None:
+        model = group + variant.rates
+        cut = variant.classes, variant.balanced
+        has_categories = self.cat_coin < variant.cat_prob
+        return self._once(self._join, model, cut, has_categories)
+
+    def _once(self, step: Any, *arguments: Any) -> Any:
+        key = step.__name__, *arguments
+        if key not in self._done:
+            self._done[key] = step(*arguments)
+        return self._done[key]
+
+    def _join(self, model: Model, cut: tuple, has_categories: bool) -> pd.DataFrame | None:
+        labels = self._once(self._labels, model, *cut)
+        if labels is None:
+            return None
+        features = self._once(self._features, model, has_categories)
+        return as_frame(features, labels) if features.shape[1] else None
+
+    def _labels(self, model: Model, classes: int, balanced: bool) -> np.ndarray | None:
+        target = _run_model(*self.identity, self.shape, model)[1]
+        seed_globals(rng_for("labels", *self.identity))
+        cut = {"num_classes": classes, "balanced": balanced}
+        labels = _engine().cut_labels(self.hyperparameters | cut, target)
+        is_valid = _engine().labels_can_be_split(labels, self.hyperparameters["train_size"])
+        return labels.numpy() if is_valid else None
+
+    def _features(self, model: Model, has_categories: bool) -> np.ndarray:
+        features = _run_model(*self.identity, self.shape, model)[0]
+        seed_globals(rng_for("features", *self.identity))
+        coin = {"cat_prob": float(has_categories)}
+        return _engine().finish_features(self.hyperparameters | coin, features)
+
+
+@cache
+def _engine() -> ModuleType:
+    from tabgap.priors import tabicl_engine  # loads torch, which planning a search must not
+
+    return tabicl_engine
+
+
+@lru_cache(maxsize=4096)
+def _hyperparameters(slot: int, shape: Shape) -> dict[str, Any]:
+    seed_globals(rng_for("hyperparameters", slot))
+    return _engine().sample_hyperparameters(*shape)
+
+
+@cached(LRUCache(200 << 20, getsizeof=lambda run: run[0].nbytes + run[1].nbytes + 1000))
+def _run_model(slot: int, attempt: int, shape: Shape, model: Model) -> tuple[Any, Any]:
+    """Raw features and the scaled target. Kept, because an optimiser's trials ask again."""
+    hyperparameters = _hyperparameters(slot, shape) | dict(model)
+    seed_globals(rng_for("model", slot, attempt))
+    features, target = _engine().run_causal_model(hyperparameters)
+    return features, _engine().scale_target(target)

@@ -1,0 +1,75 @@
+"""One evaluation: a prior's sample against the real tables of its slots."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tabgap.corpora.corpus import Corpus
+from tabgap.errors import TabgapError
+from tabgap.features.sets import featurize_table
+from tabgap.features.settings import FeatureSettings
+from tabgap.gap.coverage import coverage
+from tabgap.gap.discriminator import fit_and_score
+from tabgap.gap.settings import CoverageSettings
+from tabgap.priors.prior import Sharing
+from tabgap.search.drawing import draw_group
+from tabgap.search.slots import Slot
+from tabgap.tables.table import Table
+
+TRAIN_SHARE = 0.7
+MIN_FILLED = 0.75
+"""An evaluation fails if the prior fills less than this share of the slots."""
+
+
+class Evaluator:
+    """A slot that the prior declines is left out on both sides."""
+
+    def __init__(self, real: Corpus, slots: Sequence[Slot], features: FeatureSettings) -> None:
+        self.slots = slots
+        self._features = features
+        tables = real.load(slot.table for slot in slots)
+        self.real = np.array([full_features(table, features) for table in tables])
+
+    def auc(self, vectors: np.ndarray, filled: np.ndarray) -> float:
+        """`vectors` has a row for each slot where `filled` is true."""
+        if filled.mean() < MIN_FILLED:
+            raise TabgapError(f"the prior gave a table for {filled.sum()} of {len(filled)} slots")
+        # The slots are in random order. Splitting by slot keeps each shape's two tables together.
+        is_train = (np.arange(len(filled)) < round(TRAIN_SHARE * len(filled)))[filled]
+        if is_train.all():
+            raise TabgapError("the prior gave no table for the test slots")
+        is_real = np.repeat([False, True], len(vectors))
+        both = np.vstack([vectors, self.real[filled]])
+        return fit_and_score(both, is_real, np.tile(is_train, 2).astype(int))[0]
+
+    def evaluate(
+        self, sharing: Sharing, changes: dict[str, Any], settings: CoverageSettings
+    ) -> dict[str, float]:
+        """Draw one setting's sample, and give its AUC, coverage and joint score."""
+        effective = [sharing.effective(changes)]
+        drawn = []
+        for slot in self.slots:
+            ((group, variant),) = sharing.recipes(effective, slot.seed)
+            drawn += draw_group(sharing, slot, group, [variant])
+        filled = np.array([isinstance(each, Table) for each in drawn])
+        vectors = np.array(
+            [full_features(each, self._features) for each in drawn if isinstance(each, Table)]
+        )
+        auc = self.auc(vectors, filled)
+        covered = coverage(vectors, self.real[filled], settings.k, settings.quantile)
+        joint = joint_score(auc, covered.recall, covered.precision)
+        return {"tables": len(vectors), "auc": auc, **vars(covered), "joint": joint}
+
+
+def full_features(table: Table, settings: FeatureSettings) -> np.ndarray:
+    return featurize_table(table, ["full"], settings)["full"][0]
+
+
+def joint_score(auc: float, recall: float, precision: float) -> float:
+    """The paper's S, which is 1 for a perfect prior. Junk tables raise it, through recall.
+
+    >>> joint_score(auc=0.5, recall=1, precision=1)
+    1.0
+    """
+    return ((recall**2 + precision**2 + (2 * (1 - max(auc, 0.5))) ** 2) / 3) ** 0.5

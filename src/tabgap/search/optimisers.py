@@ -1,0 +1,87 @@
+"""TPE and a genetic search, through Optuna."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import optuna
+import pandas as pd
+
+from tabgap import fingerprint, stored
+from tabgap.errors import TabgapError
+from tabgap.parallel import Failure, forked
+from tabgap.search.space import Axis, active_only
+
+MEASURES = ["tables", "auc", "recall", "precision", "reach", "joint"]
+
+
+def optimise(
+    optimiser: str,
+    evaluate: Callable[[dict[str, Any]], dict[str, float]],
+    axes: Mapping[str, Axis],
+    trials: int,
+    population: int,
+    seed: int,
+    journal: Path,
+    timeout: float,
+) -> pd.DataFrame:
+    """One row a trial. `tpe` and `genetic` lower the AUC, and `joint` raises the joint score.
+
+    `journal` keeps each evaluation. After a kill, the seeded optimiser asks for the same trials
+    again and finds them there, so the run ends as an undisturbed one would.
+    """
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = (
+        optuna.samplers.NSGAIISampler(population_size=population, seed=seed)
+        if optimiser == "genetic"
+        else optuna.samplers.TPESampler(seed=seed)
+    )
+    goal, direction = ("joint", "maximize") if optimiser == "joint" else ("auc", "minimize")
+    study = optuna.create_study(sampler=sampler, direction=direction)
+    rows = []
+    with forked(evaluate, 1, timeout) as start:
+        for number in range(trials):
+            trial = study.ask()
+            # Inactive axes are suggested too: a gene that some parents lack is never inherited.
+            changes = active_only({name: _suggest(trial, name, axes[name]) for name in axes}, axes)
+            entry = journal / f"{fingerprint.of_values(changes)}.json"
+            if not entry.exists():
+                stored.write_json(_as_result(start(changes)()), entry)
+            result = stored.read_json(entry)
+            if result["status"] == "ok":
+                study.tell(trial, result[goal])
+            else:
+                study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            rows.append({"trial": number, "parameters": json.dumps(changes)} | result)
+    table = pd.DataFrame(rows, columns=["trial", *MEASURES, "status", "reason", "parameters"])
+    return table.astype(dict.fromkeys(MEASURES, float) | {"tables": "Int64"})
+
+
+def _suggest(trial: optuna.Trial, name: str, axis: Axis) -> Any:
+    if axis.values:
+        return trial.suggest_categorical(name, axis.values)
+    if axis.integer:
+        return trial.suggest_int(name, *map(round, axis.range))
+    return trial.suggest_float(name, *axis.range)
+
+
+def _as_result(outcome: dict[str, float] | Failure) -> dict[str, Any]:
+    if isinstance(outcome, Failure):
+        print(outcome.traceback)  # for the job's log
+        return {"status": "failed", "reason": outcome.reason}
+    return outcome | {"status": "ok", "reason": ""}
+
+
+def best_trials(trials: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Each optimiser's best trial, over all of its runs."""
+    best = {}
+    for optimiser, own in trials.groupby("optimiser", sort=False):
+        if (own.status != "ok").all():
+            raise TabgapError(
+                f"every {optimiser} trial failed, most with: {own.reason.value_counts().index[0]}\n"
+                "Tracebacks are in logs/run_optimiser in the results folder."
+            )
+        row = own.loc[own.joint.idxmax() if optimiser == "joint" else own.auc.idxmin()]
+        best[str(optimiser)] = {"search_auc": row.auc, "changes": json.loads(row.parameters)}
+    return best

@@ -1,0 +1,143 @@
+"""A conditional space of parameters, and its grid."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tabgap.errors import TabgapError, suggest
+from tabgap.priors.prior import Prior
+from tabgap.settings import Settings, explained, invalid
+from tabgap.tables.source import Source
+
+MAX_CONFIGURATIONS = 5_000_000
+RESULT_COLUMNS = ("configuration", "sample", "tables", "auc", "status", "reason")
+INACTIVE = -1
+
+Value = bool | int | float | str
+
+
+class Axis(Settings):
+    """Either `values`, for which a bare list is short, or a range from `low` to `high`."""
+
+    values: list[Value] | None = Field(None, min_length=1)
+    """The choices."""
+    low: float | None = None
+    """The range's lower end."""
+    high: float | None = None
+    """The range's upper end."""
+    points: int | None = Field(None, ge=2)
+    """Evenly spaced points of the range in the grid. By default, `resolution`."""
+    integer: bool = False
+    """Round the range's points."""
+    when: dict[str, list[Value]] = Field({})
+    """The axis is active only where each of these earlier axes has one of the given values."""
+
+    @model_validator(mode="after")
+    def _is_list_or_range(self) -> Self:
+        if self.values is not None:
+            if (self.low, self.high, self.points) != (None, None, None):
+                raise invalid("values", "give either values, or low and high")
+        elif self.low is None or self.high is None or self.low >= self.high:
+            raise invalid("", "give values, or a low that is below high")
+        return self
+
+    def grid(self, resolution: int) -> list[Any]:
+        points = (
+            self.values or np.linspace(*self.range, self.points or resolution).round(12).tolist()
+        )
+        is_rounded = self.integer and not self.values
+        return list(dict.fromkeys(round(float(point)) if is_rounded else point for point in points))
+
+    @property
+    def range(self) -> tuple[Any, Any]:
+        return self.low, self.high
+
+
+def _conditions_are_earlier(axes: dict[str, Axis]) -> dict[str, Axis]:
+    earlier: dict[str, list] = {}
+    for name, axis in axes.items():
+        if name in RESULT_COLUMNS:
+            raise invalid(name, "the results use this name; rename the parameter")
+        for other, wanted in axis.when.items():
+            if other not in earlier:
+                problem = f"{other!r} is not an earlier axis of values; {suggest(other, earlier)}"
+                raise invalid(f"{name}.when", problem)
+            if unknown := [value for value in wanted if value not in earlier[other]]:
+                raise invalid(f"{name}.when.{other}", f"{unknown[0]!r} is not one of its values")
+        if axis.values:
+            earlier[name] = axis.values
+    return axes
+
+
+_ListOrAxis = Annotated[
+    Axis, BeforeValidator(lambda given: {"values": given} if isinstance(given, list) else given)
+]
+Axes = Annotated[
+    dict[str, _ListOrAxis], Field(min_length=1), AfterValidator(_conditions_are_earlier)
+]
+
+
+def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: str) -> None:
+    """Refuse a point that the prior would refuse."""
+    if not isinstance(prior, Prior):
+        raise TabgapError(f"grid.prior: a `source: {prior.source}` corpus has no parameters")
+    for name, axis in axes.items():
+        for value in axis.grid(resolution):
+            try:
+                with explained():
+                    prior.with_params({name: value})
+            except TabgapError as error:
+                hint = "; set `integer: true`" if "valid integer" in str(error) else ""
+                raise TabgapError(f"{key}.{str(error).removeprefix('params.')}{hint}") from None
+
+
+def enumerate_grid(axes: Mapping[str, Axis], resolution: int) -> np.ndarray:
+    """One row a configuration, with the position of its value on each axis, or `INACTIVE`."""
+    names = list(axes)
+    positions = np.empty((1, 0), dtype=np.int32)
+    for axis in axes.values():
+        active = np.ones(len(positions), dtype=bool)
+        for other, wanted in axis.when.items():
+            allowed = [axes[other].grid(resolution).index(value) for value in wanted]
+            active &= np.isin(positions[:, names.index(other)], allowed)
+        copies = np.where(active, len(axis.grid(resolution)), 1)
+        if copies.sum() > MAX_CONFIGURATIONS:
+            raise TabgapError(
+                f"grid.axes: more than {MAX_CONFIGURATIONS:,} configurations; lower "
+                "grid.resolution, or use the `optimize` target"
+            )
+        counted = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
+        column = np.where(active.repeat(copies), counted, INACTIVE).astype(np.int32)
+        positions = np.column_stack([positions.repeat(copies, axis=0), column])
+    return positions
+
+
+def as_changes(
+    positions: np.ndarray, axes: Mapping[str, Axis], resolution: int
+) -> Iterator[dict[str, Any]]:
+    """Each configuration's active parameters."""
+    grids = [(name, axis.grid(resolution)) for name, axis in axes.items()]
+    for row in positions:
+        chosen = zip(grids, row.tolist(), strict=True)
+        yield {name: grid[at] for (name, grid), at in chosen if at != INACTIVE}
+
+
+def as_columns(positions: np.ndarray, axes: Mapping[str, Axis], resolution: int) -> pd.DataFrame:
+    """One column a parameter, missing where it is inactive."""
+    columns = {}
+    for (name, axis), at in zip(axes.items(), positions.T, strict=True):
+        values = pd.array(axis.grid(resolution))
+        values = values.astype("str") if values.dtype.name == "object" else values
+        columns[name] = values.take(at, allow_fill=True)
+    return pd.DataFrame(columns)
+
+
+def active_only(values: Mapping[str, Any], axes: Mapping[str, Axis]) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for name, axis in axes.items():
+        if all(changes.get(other) in wanted for other, wanted in axis.when.items()):
+            changes[name] = values[name]
+    return changes

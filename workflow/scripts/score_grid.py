@@ -1,0 +1,23 @@
+from job import job, without_scikit_learn
+
+from tabgap import stored
+from tabgap.corpora.corpus import Corpus
+from tabgap.features.settings import FeatureSettings
+from tabgap.search.evaluator import Evaluator
+from tabgap.search.scoring import score_shard
+from tabgap.search.slots import search_slots
+
+with job(snakemake):
+    without_scikit_learn()
+    inputs, params = snakemake.input, snakemake.params
+    real = Corpus(inputs.real[0])
+    slots = search_slots(real, params.tables, params.seed)
+    scores = score_shard(
+        Evaluator(real, slots, FeatureSettings(**params.features)),
+        stored.read_frames(inputs.features),
+        [stored.read_frame(path) for path in inputs.lookups],
+        stored.read_frame(inputs.uses).setting.to_numpy(),
+        (int(snakemake.wildcards.shard), params.shards),
+        snakemake.threads,
+    )
+    stored.write_frame(scores, snakemake.output.scores)
