@@ -38,7 +38,7 @@ def test_a_format_gives_the_table_and_its_features(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_a_stream_keeps_the_rows_that_a_cut_would(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(reservoir, "_TYPING_ROWS", 50)
+    monkeypatch.setattr(reservoir, "TYPING_ROWS", 50)
     monkeypatch.setattr(rows, "_BATCH_BYTES", 9000)
     table = make_table(1000)
     blank = pd.DataFrame(index=range(3))

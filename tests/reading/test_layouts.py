@@ -112,6 +112,16 @@ def test_shifted_cells_are_refused(read_text):
         read_text(HEADER + TOP + "Lee, Ann,1.5,2,0.5,True,Paris\n" + BOTTOM)
 
 
+def test_numbers_split_at_their_decimal_comma_are_refused(read_text):
+    with pytest.raises(UnusableTable, match="row 1 is too short to be the header"):
+        read_text("a,b\n1,5,2,25\n3,5,4,75\n")
+
+
+def test_details_above_two_columns(read_text):
+    frame = read_text("Made by,Ann\nRows,3\n\nname,n\nA,1\n#checked\nB,2\nC,5\n")
+    assert frame.to_dict("list") == {"name": ["A", "B", "C"], "n": [1, 2, 5]}
+
+
 def test_a_stray_quote_swallows_no_rows(read_text):
     text = 'title\tyear\nUp\t2009\n"Heat\t1995\nJaws\t1975\n'
     with pytest.raises(UnusableTable, match="set `quote`"):

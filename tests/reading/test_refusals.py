@@ -47,6 +47,20 @@ def test_too_large(tmp_path):
         read_table(tmp_path / "t.csv")
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.jsonl", "".join(f'{{"key{at}": 1}}\n' for at in range(100))),
+        ("t.csv", ",".join(f"x{at}" for at in range(100)) + "\n1,2" * 100),
+    ],
+    ids=["jsonl", "csv"],
+)
+def test_too_many_absent_cells(read_text, monkeypatch, name, text):
+    monkeypatch.setattr(limits, "MAX_ABSENT_CELLS", 1000)
+    with pytest.raises(UnusableTable, match="leave out over 1,000 cells"):
+        read_text(text, name)
+
+
 def test_too_long_a_line(read_text, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE", 1000)
     with pytest.raises(UnusableTable, match="limit of 1,000 characters"):

@@ -35,6 +35,11 @@ def find_table(rows: Iterator[Row], options: ReadOptions, delimiter: str | None 
     if layout.header is None:
         names = [f"column_{at + 1}" for at in range(max(lengths, default=1))]
         notes = ["no header"]
+        if delimiter and above and filled(above[-1]) > 1 and not _NOTE.match(above[-1][0]):
+            raise UnusableTable(
+                f"row {options.skip_rows + len(above)} is too short to be the header of the "
+                f"{len(names)} columns below it; if it is a title, set `skip_rows`"
+            )
     else:
         names = head[layout.header]
         notes = [f"header in row {options.skip_rows + layout.header + 1}"]
@@ -77,7 +82,7 @@ def _data_rows(
         if row[0][:1] == "#" and _COMMENT.match(row[0]) and (len(row) != width or filled(row) == 1):
             continue
         if has_fixed_width and len(row) != width:
-            if _NOTE.match(row[0]) and " " in row[0]:
+            if _NOTE.match(row[0]) and (len(row) == 1 or " " in row[0]):
                 continue
             if filled(row[width:]):
                 raise UnusableTable(

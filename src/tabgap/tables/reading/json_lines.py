@@ -11,6 +11,7 @@ from tabgap.tables.reading.cells import Cells
 from tabgap.tables.reading.files import TableFile
 from tabgap.tables.reading.numbers import spell_float
 from tabgap.tables.reading.options import ReadOptions
+from tabgap.tables.reading.reservoir import TYPING_ROWS
 from tabgap.tables.reading.rows import Row, hold_rows
 from tabgap.tables.reading.text import detect_encoding, read_lines
 
@@ -26,6 +27,7 @@ def read_json_lines(file: TableFile, options: ReadOptions, max_rows: int | None)
 
 def _rows(lines: Iterable[str], positions: dict[str, int]) -> Iterator[Row]:
     """Adds each new key to `positions`."""
+    written = 0
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -38,6 +40,8 @@ def _rows(lines: Iterable[str], positions: dict[str, int]) -> Iterator[Row]:
         for key in record:
             positions.setdefault(key, len(positions))
         limits.check_shape(0, len(positions))
+        written += len(record)
+        limits.check_padding(min(number, TYPING_ROWS) * len(positions), written)
         row = [""] * len(positions)
         for key, value in record.items():
             row[positions[key]] = _spell(value)

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from tabgap.tables.reading.body import Body, is_comment
 from tabgap.tables.reading.options import ReadOptions
 from tabgap.tables.reading.rows import Row, filled
+
+_DETAIL_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,21 @@ def find_layout(head: Sequence[Row], options: ReadOptions) -> Layout:
         return Layout(first, first + 1) if options.header else Layout(None, first)
 
     body = Body(list(rows.values()), options)
-    header = _find_header(rows, body)
+    header = _header_after_gap(rows, body) or _find_header(rows, body)
     if header is None:
         return Layout(None, next((at for at in rows if not _is_title(rows[at], body)), first))
     below = (at for at, row in rows.items() if at > header and not body.is_subheader(row))
     return Layout(header, next(below, header + 1))
+
+
+def _header_after_gap(rows: dict[int, Row], body: Body) -> int | None:
+    """In a table of two columns, only a blank row tells details such as `Rows,80` from data."""
+    top = list(islice(rows.items(), _DETAIL_ROWS)) if body.width == 2 else []
+    for at, row in top[1:]:
+        is_names = body.names_every_column(row) and body.misfits(row) and not body.fits(row)
+        if at - 1 not in rows and is_names and all(row) and row != top[0][1]:
+            return at
+    return None
 
 
 def _find_header(rows: dict[int, Row], body: Body) -> int | None:

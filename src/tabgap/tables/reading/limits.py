@@ -7,7 +7,7 @@ MAX_BYTES = 50 * 10**9
 MAX_WORKBOOK_BYTES = 2 * 10**9
 MAX_COLUMNS = 100_000
 MAX_CELLS = 20 * 10**9
-MAX_ABSENT_CELLS = 50 * 10**6
+MAX_ABSENT_CELLS = 25 * 10**6
 MAX_LINE = 16 * 10**6
 MAX_EXPANSION = 500
 """How many times its packed size a file may unpack to, once past `FREE_EXPANSION` bytes."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,10 +34,10 @@ class NumberColumn:
 
     def values(self, decimal: str) -> pa.Array:
         if self.parsed is None and (decimal == "." or not self.ambiguous):
-            try:
-                return self.cells.cast(pa.int64())
-            except pa.ArrowInvalid:
-                return self.cells.cast(pa.float64())
+            if not self.mark and not self.ambiguous:
+                with suppress(pa.ArrowInvalid):
+                    return self.cells.cast(pa.int64())
+            return self.cells.cast(pa.float64())
         coded = self.cells.dictionary_encode()
         parse = parse_number if self.parsed is None else self.parsed.get
         numbers = map(parse, coded.dictionary.to_pylist())

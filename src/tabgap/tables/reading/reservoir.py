@@ -14,7 +14,7 @@ Batch = TypeVar("Batch", bound=Sized)
 
 TAIL = 64
 """The last rows are always held, because some may prove to be footnotes."""
-_TYPING_ROWS, _TYPING_CELLS = 4096, 2_000_000
+TYPING_ROWS, _TYPING_CELLS = 4096, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def hold(
 
     `take` makes a table of a batch's rows at some positions. There must be at least one batch.
     """
-    typing_rows = min(_TYPING_ROWS, _TYPING_CELLS // max(width, 1))
+    typing_rows = min(TYPING_ROWS, _TYPING_CELLS // max(width, 1))
     limit = None if max_rows is None else max(max_rows, typing_rows) + TAIL
     parts: list[Held] = []
     recent: deque[tuple[Batch, np.ndarray]] = deque()
