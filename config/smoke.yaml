@@ -17,3 +17,4 @@ grid:
   score_shards: 1
   validation: {top: 1, repeats: 1, tables: 28, bootstrap_rounds: 2}
 optimize: {tpe_trials: 2, population: 2, generations: 1, joint_runs: 1, joint_trials: 2, joint_tables: 20}
+ranking: {priors: [tabicl], against: [uci], own_shapes: [tabicl]}

@@ -184,3 +184,11 @@ def validation(seen, search, candidate):
 
 def candidates_of(search):
     return {} if search == "none" else {"candidates": f"{RESULTS}/{search}/candidates.json"}
+
+
+def shaped_like(name, real):
+    """The name of the corpus that is prior `name` with the shapes of `real`."""
+    if getattr(CORPORA[name], "shapes_from", real) == real:
+        return name
+    CORPORA[f"{name}@{real}"] = CORPORA[name].model_copy(update={"shapes_from": real})
+    return f"{name}@{real}"

@@ -11,7 +11,7 @@ if (ROOT / "src").is_dir():
     search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
-from tabgap.config import load_config
+from tabgap.config import load_config, own_config_files
 from tabgap.errors import TabgapError
 from tabgap.folder_lock import claim_folder
 
@@ -24,10 +24,10 @@ def stop(message):
 
 
 # Not the `configfile` directive, which would merge a redefined corpus with its old keys.
-own_config = [path for path in [Path("config/config.yaml")] if path.exists()]
 try:
     CONFIG = load_config(
-        [*own_config, *workflow.config_settings.configfiles], workflow.config_settings.config
+        [*own_config_files(), *workflow.config_settings.configfiles],
+        workflow.config_settings.config,
     )
 except TabgapError as error:
     stop(f"bad config: {error}")

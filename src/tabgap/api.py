@@ -1,5 +1,6 @@
 """The Python API for tables held in memory."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,10 +18,10 @@ from tabgap.gap.featurizing import featurize_side
 from tabgap.gap.sampling import draw_pair
 from tabgap.gap.settings import CoverageSettings
 from tabgap.gap.summary import summarise
-from tabgap.priors.prior import Prior, draw
+from tabgap.priors.prior import Prior, prior_entry
 from tabgap.settings import explained
 from tabgap.tables.shards import list_records
-from tabgap.tables.source import Entry, Source, parse_source
+from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
 _PAPER_SETS = tuple(name for name, each in FEATURE_SETS.items() if not each.needs_target)
@@ -53,30 +54,28 @@ def sample(
 
     `prior` is a built-in prior's name, "module:function" or the path of a fitted prior's file.
     `columns` counts the target. Without `rows` and `columns`, the prior takes its own shapes.
+    A draw that the prior declines is replaced by another, with a warning.
 
     >>> [table.shape for table in sample("forest", 2, rows=100, columns=6, max_depth=3)]
     [(100, 6), (100, 6)]
     """
     with explained():
-        source = parse_source(prior_entry(str(prior)) | {"params": params})
+        source = parse_source(prior_entry(str(prior)) | {"params": params, "seed": seed})
     if not isinstance(source, Prior):
         raise TabgapError(f"{prior} is not a prior")
     source.check()
-    sampler = source.sampler()
+    shapes = [(rows or source.rows, columns)] if rows or columns else []
+    entries = source.entries(Request("sample", 2 * n + 20, shapes))
     tables: list[pd.DataFrame] = []
-    for slot in range(n):
-        try:
-            tables.append(draw(sampler, (rows or source.rows, columns), seed, slot))
-        except UnusableTable as error:
-            raise TabgapError(f"table {slot} of seed {seed}: {error}") from error
+    for entry in entries:
+        if len(tables) < n:
+            try:
+                tables.append(entry.load())
+            except UnusableTable as error:
+                warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
+    if len(tables) < n:
+        raise TabgapError(f"{prior} gave only {len(tables)} tables in {len(entries)} draws")
     return tables
-
-
-def prior_entry(name: str) -> dict[str, Any]:
-    """The config entry for a prior's name, function or file."""
-    if Path(name).is_file():
-        return {"source": "fitted", "path": name}
-    return {"source": "python", "function": name} if ":" in name else {"source": name}
 
 
 def compare(

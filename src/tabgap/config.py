@@ -126,6 +126,11 @@ class Config(Settings):
         ]
 
 
+def own_config_files() -> list[Path]:
+    """The current folder's config file, if it has one."""
+    return [path for path in [Path("config/config.yaml")] if path.exists()]
+
+
 def load_config(files: Iterable[Path], overrides: Mapping[str, Any] | None = None) -> Config:
     """Lay each file, and then `overrides`, over the defaults."""
     merged: dict[str, Any] = {"corpora": BUILT_IN_CORPORA}

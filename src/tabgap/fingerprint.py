@@ -3,8 +3,9 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 LIBRARY = Path(__file__).parent
@@ -20,25 +21,26 @@ def of_files(paths: Iterable[Path]) -> str:
     return of_values([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
 
 
-def of_code(path: Path, root: Path | None = None) -> str:
-    """Covers `path` and every module below `root` that it imports, directly or not.
+def of_code(path: Path, roots: Sequence[Path] = ()) -> str:
+    """Covers `path` and every module below `roots` that it imports, directly or not.
 
-    Without a `root`, it follows imports of tabgap alone.
+    Without `roots`, it follows imports of tabgap alone.
     """
     found, waiting = {path}, [path]
     while waiting:
-        imported = set(_imported_files(waiting.pop(), root)) - found
+        imported = set(_imported_files(waiting.pop(), tuple(roots))) - found
         found |= imported
         waiting += imported
     return of_values(sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in found))
 
 
-def _imported_files(path: Path, root: Path | None) -> Iterator[Path]:
+def _imported_files(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
     for level, parts in _imports(path.read_bytes()):
-        if not level and root is None and parts[0] != LIBRARY.name:
-            continue
-        base = path.parents[level - 1] if level else root or LIBRARY.parent
-        for depth in range(1, len(parts) + 1):
+        if level:
+            bases: tuple[Path, ...] = (path.parents[level - 1],)
+        else:
+            bases = roots or ((LIBRARY.parent,) if parts[0] == LIBRARY.name else ())
+        for base, depth in product(bases, range(1, len(parts) + 1)):
             module = base.joinpath(*parts[:depth])
             candidates = (module.with_suffix(".py"), module / "__init__.py")
             yield from (file for file in candidates if file.is_file())
@@ -47,8 +49,12 @@ def _imported_files(path: Path, root: Path | None) -> Iterator[Path]:
 @cache
 def _imports(source: bytes) -> list[tuple[int, list[str]]]:
     """Each imported dotted name, with the number of leading dots."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:
+        return []  # the job that imports it shows the user where
     names = []
-    for node in ast.walk(ast.parse(source)):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names += [(0, alias.name.split(".")) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

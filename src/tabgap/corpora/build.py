@@ -28,8 +28,8 @@ def family_of(names: Sequence[str]) -> str | None:
 
 
 def to_record(source: Source, corpus: str, min_rows: int, entry: Entry) -> Record:
-    frame = entry.load()
-    table = Table.from_frame(frame, source.has_targets)
+    loaded = entry.load()
+    table = loaded if isinstance(loaded, Table) else Table.from_frame(loaded, source.has_targets)
     if table.rows < min_rows:
         return Record(entry.id, None, reason=f"fewer than min_rows ({min_rows}) rows")
     if table.columns < 2:

@@ -53,9 +53,9 @@ def measure(
         "no_sample_a": no_sample[0],
         "no_sample_b": no_sample[1],
         "aucs": told.aucs.tolist(),
-        **_share("recall", by_a.covered(k, quantile), b.families),
-        **_share("precision", by_b.covered(k, quantile), a.families),
-        **_share("reach", reached(a.vectors, b.vectors), b.families),
+        **share_with_variance("recall", by_a.covered(k, quantile), b.families),
+        **share_with_variance("precision", by_b.covered(k, quantile), a.families),
+        **share_with_variance("reach", reached(a.vectors, b.vectors), b.families),
         "features": {
             "feature": list(names),
             "importance": told.importances.tolist(),
@@ -81,7 +81,7 @@ def measure(
     }
 
 
-def _share(name: str, hits: np.ndarray, families: np.ndarray) -> dict[str, float]:
+def share_with_variance(name: str, hits: np.ndarray, families: np.ndarray) -> dict[str, float]:
     """A share, with its sampling variance when families are the independent units."""
     by_family = np.bincount(codes(families), hits - hits.mean())
     variance = (by_family**2).sum() / len(hits) ** 2

@@ -3,6 +3,7 @@
 Works on corpus indexes: frames by table id, with family, source, digest and rows.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,25 @@ def draw_pair(
     shared = len(a) - len(own_a)
     cause = f" after leaving out {shared} tables that are in both" if shared else ""
     return _equal_sides(*sides, size, f"{names[0]} against {names[1]}{cause}")
+
+
+def draw_together(
+    indexes: Mapping[str, pd.DataFrame], size: int, seed: object, match_rows: bool
+) -> dict[str, pd.DataFrame]:
+    """Equal samples of several priors and, last, one real corpus, all cut to the same rows."""
+    *priors, real = indexes
+    sides = dict(indexes)
+    for name in priors:
+        sides[name], own = without_shared(indexes[name], indexes[real])
+        sides[real] = sides[real][sides[real].index.isin(own.index)]
+    size = min(size, *map(len, sides.values()))
+    sides = {name: shuffled(side, name, seed)[:size] for name, side in sides.items()}
+    for name in priors:
+        _equal_sides(sides[name], sides[real], size, f"{name} against {real}")
+    if not match_rows:
+        return sides
+    shortest = np.min([np.sort(side["rows"]) for side in sides.values()], axis=0)
+    return {name: _cut_to(side, pd.DataFrame({"rows": shortest})) for name, side in sides.items()}
 
 
 def draw_self(index: pd.DataFrame, name: str, size: int, seed: int) -> Draw:

@@ -89,3 +89,7 @@ def result_tables(results: Iterable[Result]) -> dict[str, pd.DataFrame]:
         "coverage_curves": averaged("curves", ["radius_multiple"]),
         "not_compared": pd.DataFrame(refused, columns=[*KEYS, "seed", "reason"]),
     }
+
+
+def joined(auc: pd.DataFrame, coverage: pd.DataFrame) -> pd.DataFrame:
+    return auc.merge(coverage, on=list(auc.columns.intersection(coverage.columns)))

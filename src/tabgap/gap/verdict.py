@@ -45,3 +45,20 @@ def verdict(row: Row, yardstick: Row | None) -> str:
         f"and {a} reaches {with_interval(row, 'reach')} of {b}, with recall {row['recall']:.2f} "
         f"and precision {row['precision']:.2f}; {beside}."
     )
+
+
+def paired_verdict(auc: Row, reach: Row) -> str:
+    """One sentence on two priors, from their rows of the table of differences."""
+    first, second = auc["first"], auc["second"]
+    named = {auc["closer"], reach["closer"]} & {first, second}
+    if len(named) == 2:
+        finding = f"AUC and reach disagree on whether {first} or {second} is closer to"
+    elif named:
+        closer, farther = (first, second) if first in named else (second, first)
+        finding = f"{closer} is closer than {farther} to"
+    else:
+        finding = f"No difference is detected between {first} and {second} against"
+    return (
+        f"{finding} {auc['against']} at n = {auc['n']:,}: from {first} to {second}, AUC changes by "
+        f"{with_interval(auc, 'difference', 3)} and reach by {with_interval(reach, 'difference')}."
+    )

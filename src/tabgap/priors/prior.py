@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,10 @@ class Prior(Source):
     def sampler(self) -> Sampler:
         """Import what a draw needs, and return the function that makes one."""
         raise NotImplementedError
+
+    def takes_shapes(self) -> bool:
+        """Whether it can be told how many rows and columns to give."""
+        return True
 
     def sharing(self) -> "Sharing":
         """How a search draws many settings' tables. The default shares only the seeds."""
@@ -111,3 +116,10 @@ def as_frame(features: np.ndarray, target: np.ndarray) -> pd.DataFrame:
     """Columns x0, x1, ... and then `target`."""
     names = [*(f"x{column}" for column in range(features.shape[1])), "target"]
     return pd.DataFrame(np.column_stack([features, target]).astype(float), columns=names)
+
+
+def prior_entry(name: str) -> dict[str, Any]:
+    """The config entry for a prior's name, function or file."""
+    if Path(name).is_file():
+        return {"source": "fitted", "path": name}
+    return {"source": "python", "function": name} if ":" in name else {"source": name}

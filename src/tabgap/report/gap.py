@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tabgap.gap.summary import KEYS
+from tabgap.gap.summary import joined
 from tabgap.gap.verdict import CAVEAT, grade, verdict, with_interval
 from tabgap.report import gap_figures
 from tabgap.report.published import beside_published
@@ -13,8 +13,7 @@ _WORST_SHOWN = 10
 
 
 def build(section: Section) -> None:
-    auc, coverage = section.read("auc"), section.read("coverage")
-    results = auc.merge(coverage[[*KEYS, *coverage.columns.difference(auc.columns)]], on=KEYS)
+    results = joined(section.read("auc"), section.read("coverage"))
     full = results[results.feature_set == "full"]
     rows = {(row["a"], row["b"]): row for row in full.to_dict("records")}
     for a, b in section.config.pairs:

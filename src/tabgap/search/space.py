@@ -88,7 +88,7 @@ def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: st
         for value in axis.grid(resolution):
             try:
                 with explained():
-                    prior.with_params({name: value})
+                    prior.with_params({name: value}).check()
             except TabgapError as error:
                 hint = "; set `integer: true`" if "valid integer" in str(error) else ""
                 raise TabgapError(f"{key}.{str(error).removeprefix('params.')}{hint}") from None

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 from tabgap import fingerprint
 from tabgap.errors import TabgapError, suggest
 from tabgap.settings import Settings, invalid
+from tabgap.tables.table import Table
 
 # By name, so that using one source neither imports the others nor depends on their code.
 SOURCES = {
@@ -27,7 +28,6 @@ SOURCES = {
     "tabicl_v2": "tabgap.priors.tabicl_v2:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
     "python": "tabgap.priors.python:PythonPrior",
-    "batches": "tabgap.priors.batches:Batches",
     "dump": "tabgap.priors.dump:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
 }
@@ -38,7 +38,7 @@ class Entry:
     """One table that a source offers. `load` raises `UnusableTable` to skip it with a reason."""
 
     id: str
-    load: Callable[[], pd.DataFrame]
+    load: Callable[[], pd.DataFrame | Table]
     source: str | None = None
     """Where it comes from. None means that its family is its source."""
     family: str | None = None
@@ -52,7 +52,7 @@ class Request:
     corpus: str
     pool: int
     """How many tables a source without an end should give."""
-    shapes: Sequence[tuple[int, int]] = ()
+    shapes: Sequence[tuple[int, int | None]] = ()
     """The (rows, columns) of each table of the `shapes_from` corpus."""
     downloads: Path = Path()
     """The folder that `Source.download` filled."""

@@ -70,9 +70,9 @@ class Table:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Numbers as floats, and every other column as a categorical of its codes."""
+        """Numbers as floats, and every other column as a categorical of its codes as text."""
         columns = [
-            column if is_number else pd.Categorical(column)
+            column if is_number else pd.Categorical(column).rename_categories("{:.0f}".format)
             for column, is_number in zip(self.cells, self.holds_numbers, strict=True)
         ]
         return pd.DataFrame(dict(enumerate(columns))).set_axis(self.names, axis="columns")

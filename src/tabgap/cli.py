@@ -1,0 +1,28 @@
+"""The `tabgap` command."""
+
+import typer
+
+from tabgap.commands.check import check
+from tabgap.commands.compare import compare
+from tabgap.commands.init import init
+from tabgap.commands.inspect import inspect
+from tabgap.commands.run import run
+from tabgap.errors import TabgapError
+
+app = typer.Typer(
+    help="How far is a synthetic prior from real tables?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
+for command in (compare, check, inspect, init):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="tabgap")
+    except TabgapError as error:
+        typer.echo(f"tabgap: {error}", err=True)
+        raise SystemExit(2) from None

@@ -1,0 +1,37 @@
+"""A prior's tables as an earlier run drew them."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from tabgap.corpora.corpus import Corpus
+from tabgap.errors import TabgapError
+from tabgap.tables.source import Entry, Request, Source
+
+
+class Kept(Source):
+    """A copy of a prior's folder under `results/corpora`, as `tabgap compare --name` makes."""
+
+    is_synthetic = True
+    has_targets = True
+
+    path: Path
+    """The folder, with its index.parquet."""
+
+    def check(self) -> None:
+        if not (self.path / "index.parquet").is_file():
+            raise TabgapError(f"{self.path} holds no kept run")
+
+    def files(self) -> list[Path]:
+        return sorted(self.path.glob("*.parquet"))
+
+    def entries(self, request: Request) -> list[Entry]:
+        tables = dict(Corpus(self.path / "index.parquet").stream())
+        return [Entry(id, partial(tables.__getitem__, id)) for id in sorted(tables)]
+
+
+def keep(built: Path, destination: Path) -> None:
+    """Copy a built corpus, so that `destination` is whole or absent."""
+    partial_copy = destination.with_name(f".{destination.name}.partial")
+    shutil.copytree(built, partial_copy, dirs_exist_ok=True)
+    partial_copy.rename(destination)

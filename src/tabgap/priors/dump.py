@@ -1,0 +1,99 @@
+"""Tables that a prior's own code saved for pre-training."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import TabgapError, UnusableTable, describe
+from tabgap.priors.batches import unpadded
+from tabgap.seeds import rng_for
+from tabgap.tables.source import Entry, Request, Source
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+
+
+def is_dump(path: Path) -> bool:
+    return path.suffix in HDF5_SUFFIXES or any(path.glob("batch_*.pt"))
+
+
+class Dump(Source):
+    """A seeded sample of tabicl's `batch_*.pt` files, or of a TFM-Playground HDF5 file."""
+
+    is_synthetic = True
+    has_targets = True
+
+    path: Path
+    """The folder of batches, or the .h5 file."""
+
+    def check(self) -> None:
+        if not (self.path.exists() and is_dump(self.path)):
+            raise TabgapError(f"{self.path} is neither a folder of batch_*.pt files nor a .h5 file")
+
+    def files(self) -> list[Path]:
+        return [self.path] if self.path.is_file() else sorted(self.path.glob("batch_*.pt"))
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.path.is_file():
+            return self._hdf5_entries(request.pool)
+        # From as many files as it can, because the tables of one batch share settings.
+        files = _chosen(self.files(), request.pool, "files")
+        quota = -(-request.pool // len(files))
+        return [entry for file in files for entry in _batch_entries(file, quota)]
+
+    def _hdf5_entries(self, pool: int) -> list[Entry]:
+        import h5py
+
+        try:
+            with h5py.File(self.path) as file:
+                positions = _chosen(range(len(file["X"])), pool, "tables")
+        except (OSError, KeyError) as error:
+            raise TabgapError(f"{self.path} is not a TFM-Playground dump: {error}") from error
+        return [Entry(f"{at:09}", partial(_from_hdf5, self.path, at)) for at in positions]
+
+
+def _chosen(items: Sequence, count: int, identity: str) -> list:
+    picks = rng_for("dump", identity).choice(len(items), min(count, len(items)), replace=False)
+    return [items[at] for at in np.sort(picks)]
+
+
+def _from_hdf5(path: Path, at: int) -> pd.DataFrame:
+    import h5py
+
+    with h5py.File(path) as file:
+        sizes = ("num_features", "num_datapoints")
+        width, length = (int(file[key][at]) if key in file else None for key in sizes)
+        return unpadded(file["X"][at], file["y"][at], width, length)
+
+
+def _batch_entries(file: Path, quota: int) -> list[Entry]:
+    try:
+        positions = _chosen(range(len(_load_batch(file)["d"])), quota, file.name)
+    except UnusableTable:
+        positions = [0]  # which fails again when it is loaded, and is listed with its reason
+    return [Entry(f"{file.stem}/{at}", partial(_from_batch, file, at)) for at in positions]
+
+
+@lru_cache(maxsize=1)
+def _load_batch(file: Path) -> dict[str, Any]:
+    import torch
+
+    try:
+        batch = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+        return {key: batch[key] for key in ("X", "y", "d", "seq_lens")}
+    except Exception as error:
+        raise UnusableTable(f"not a batch that tabicl saved: {describe(error)[:200]}") from error
+
+
+def _from_batch(file: Path, at: int) -> pd.DataFrame:
+    batch = _load_batch(file)
+    features, width, length = batch["X"], int(batch["d"][at]), int(batch["seq_lens"][at])
+    if features.dim() == 1:  # each table's real columns, row by row, end to end
+        start = int((batch["d"][:at] * batch["seq_lens"][:at]).sum())
+        table = features[start : start + width * length].reshape(length, width)
+    else:
+        table = features[at]
+    return unpadded(table, batch["y"][at], width, length)

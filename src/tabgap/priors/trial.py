@@ -1,0 +1,70 @@
+"""A few draws of a prior, twice over, to see how it behaves."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabgap.parallel import Failure, attempt_each
+from tabgap.priors.prior import Prior, slot_shapes
+from tabgap.seeds import rng_for
+from tabgap.tables.source import Entry, Request
+from tabgap.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Trial:
+    shapes: list[tuple[int, int]]
+    misshapen: int
+    """How many tables lack the shape that was asked for."""
+    failures: list[Failure]
+    is_seeded: bool
+    is_varied: bool
+    seconds: float
+    """CPU time of a draw."""
+
+
+def try_prior(prior: Prior, draws: int) -> Trial:
+    """At shapes like those of real tables. Stops at the first draw that hangs."""
+    rng = rng_for("trial")
+    rows, columns = rng.integers(64, 513, draws), np.geomspace(2, 40, draws).round().astype(int)
+    shapes = list(zip(rows.tolist(), columns.tolist(), strict=True)) if prior.takes_shapes() else []
+    request = Request("trial", draws, shapes)
+
+    first = []
+    for outcome in attempt_each(_timed, prior.entries(request), timeout=prior.timeout):
+        first.append(outcome)
+        if isinstance(outcome, Failure) and outcome.hung:
+            break
+    drawn = {at: each for at, each in enumerate(first) if not isinstance(each, Failure)}
+    # Backwards where it can, so that state kept between draws shows too.
+    entries, order = prior.entries(request), sorted(drawn, reverse=bool(shapes))
+    again = list(attempt_each(_timed, [entries[at] for at in order], timeout=prior.timeout))
+    asked = slot_shapes(shapes, draws, prior.seed) if shapes else []
+    return Trial(
+        shapes=[shape for _, shape, _ in drawn.values()],
+        misshapen=sum(drawn[at][1] != asked[at] for at in drawn if asked),
+        failures=[each for each in first if isinstance(each, Failure)],
+        is_seeded=all(
+            not isinstance(each, Failure) and each[0] == drawn[at][0]
+            for at, each in zip(order, again, strict=True)
+        ),
+        is_varied=_is_varied(prior, [digest for digest, _, _ in drawn.values()], shapes),
+        seconds=float(np.mean([seconds for _, _, seconds in drawn.values()] or 0)),
+    )
+
+
+def _is_varied(prior: Prior, digests: list[str], shapes: list) -> bool:
+    if shapes and digests:  # tables of different shapes would differ whatever the seed
+        entries = prior.entries(Request("trial", 3, shapes[len(shapes) // 2 :][:1]))
+        outcomes = attempt_each(_timed, entries, timeout=prior.timeout)
+        digests = [each[0] for each in outcomes if not isinstance(each, Failure)]
+    return len(set(digests)) == len(digests)
+
+
+def _timed(entry: Entry) -> tuple[str, tuple[int, int], float]:
+    start = time.process_time()
+    frame = entry.load()
+    seconds = time.process_time() - start
+    table = Table.from_frame(frame)
+    return table.digest, (len(frame), table.columns), seconds
