@@ -1,7 +1,111 @@
 """The settings of the `performance` target."""
 
-from tabgap.settings import StageSettings
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from tabgap.errors import TabgapError, suggest
+from tabgap.features.sets import FEATURE_SETS
+from tabgap.performance.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
+from tabgap.performance.benchmarks import AnyBenchmark, Derived
+from tabgap.performance.checkpoints import RELEASES
+from tabgap.performance.distances import EMBEDDINGS
+from tabgap.performance.model_settings import InferenceSettings, TrainingSettings
+from tabgap.performance.tasks import POOLED, TABICL, TaskLimits
+from tabgap.settings import Distinct, StageSettings, invalid
+
+SMALL = "small"
+BENCHMARK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+REPRESENTATIONS = [*FEATURE_SETS, *EMBEDDINGS]
+_DEFAULT_BENCHMARKS = {"uci": {"source": "uci"}, "rdatasets": {"source": "derived"}}
+
+
+def _known_representation(name: str) -> str:
+    if name not in REPRESENTATIONS:
+        raise TabgapError(f"unknown representation {name!r}; {suggest(name, REPRESENTATIONS)}")
+    return name
+
+
+BenchmarkName = Annotated[str, Field(pattern=f"^{BENCHMARK_NAME}$")]
+Representation = Annotated[str, AfterValidator(_known_representation)]
 
 
 class PerformanceSettings(StageSettings):
-    pass
+    """Does a task's distance from the prior predict how well TabICL does on it?"""
+
+    model: str = "released"
+    """released (which is v1), v1.1, v2, small (pre-trained here), or a checkpoint's path."""
+    prior: str | None = None
+    """The corpus of the model's prior. By default a release's own, and TabICL v1's for small."""
+    prior_tables: int = Field(default=1000, ge=10)
+    """Tables of the prior that distances are taken to. For small, they are its training tables."""
+    small: TrainingSettings = TrainingSettings()
+    """How `model: small` is pre-trained."""
+    seed: int = Field(default=0, ge=0)
+    """Decides the prior's tables, and the small model's training."""
+    inference: InferenceSettings = InferenceSettings()
+    """How TabICL is run."""
+    benchmarks: dict[BenchmarkName, AnyBenchmark] = Field(
+        default=_DEFAULT_BENCHMARKS,
+        validate_default=True,
+        min_length=1,
+    )
+    """Benchmarks by name, each with a `source`: uci, derived, talent or tabarena."""
+    limits: TaskLimits = TaskLimits()
+    """How large a task the models get."""
+    baselines: dict[str, Baseline] = Field(
+        default={name: Baseline() for name in KINDS if name not in IN_AN_EXTRA}, min_length=1
+    )
+    """The models that TabICL is set against, by name."""
+    split_seeds: Annotated[list[Annotated[int, Field(ge=0)]], Distinct] = Field(
+        default=[0, 1, 2], min_length=1
+    )
+    """Each seed gives each task one stratified 70/30 split, which all models share."""
+    contexts: Annotated[list[Annotated[int, Field(ge=2)]], Distinct] = Field(
+        default=[16, 32, 64, 128]
+    )
+    """The sweep's numbers of labelled rows for TabICL. An empty list turns it off."""
+    representations: Annotated[list[Representation], Distinct] = Field(
+        default=REPRESENTATIONS, min_length=1
+    )
+    """Where distances are taken: feature sets, tabicl_columns, tabicl_rows and tabicl_concat."""
+    timeout: PositiveFloat = 3600
+    """Seconds that one model may take on one split before it is recorded as failed."""
+    shards: int = Field(default=2, ge=1, le=9999)
+    """How many jobs share each benchmark, and the prior. Results do not depend on it."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if self.checkpoint and not self.checkpoint.suffix and len(self.checkpoint.parts) == 1:
+            choices = suggest(self.model, [*RELEASES, SMALL])
+            raise invalid("model", f"neither a model's name nor a file's path; {choices}")
+        if self.checkpoint and self.prior is None:
+            raise invalid("prior", "missing; name the corpus of the checkpoint's own prior")
+        if POOLED in self.benchmarks:
+            raise invalid(f"benchmarks.{POOLED}", "that name is kept for all benchmarks together")
+        for name, baseline in self.baselines.items():
+            kind, key = baseline.estimator or name, f"baselines.{name}"
+            if name == TABICL:
+                raise invalid(key, "that name is kept for the model under study")
+            if kind not in KINDS and ":" not in kind:
+                problem = f'neither built in nor "module:Class"; {suggest(kind, KINDS)}'
+                raise invalid(f"{key}.estimator", f"{kind!r} is {problem}")
+            if baseline.early_stopping and kind not in STOPS_EARLY:
+                raise invalid(f"{key}.early_stopping", f"is only for {', '.join(STOPS_EARLY)}")
+        return self
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """The user's own checkpoint, if `model` is a path."""
+        is_named = self.model == SMALL or self.model in RELEASES
+        return None if is_named else Path(self.model).expanduser()
+
+    def derived_from(self) -> dict[str, str]:
+        """Each derived benchmark's corpus."""
+        benchmarks = self.benchmarks.items()
+        return {name: each.corpus for name, each in benchmarks if isinstance(each, Derived)}
+
+    def corpora_named(self) -> dict[str, str]:
+        named = {f"benchmarks.{name}.corpus": of for name, of in self.derived_from().items()}
+        return named | ({"prior": self.prior} if self.prior else {})

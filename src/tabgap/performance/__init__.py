@@ -1,0 +1,1 @@
+"""Does distance from the prior predict how well TabICL does?"""

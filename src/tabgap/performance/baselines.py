@@ -1,0 +1,140 @@
+"""The classical models that TabICL is set against."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, JsonValue, PositiveInt
+
+from tabgap import fingerprint
+from tabgap.errors import TabgapError, describe
+from tabgap.performance.tasks import Split, divide
+from tabgap.seeds import rng_for
+from tabgap.settings import Settings
+
+_VALIDATION_SHARE = 0.2
+_MAX_LEVELS = 32
+
+
+@dataclass(frozen=True)
+class _Kind:
+    path: str
+    params: dict[str, Any]
+
+
+# By path, so that reading the config imports none of them.
+KINDS = {
+    "xgboost": _Kind(
+        "xgboost:XGBClassifier", {"n_estimators": 100, "learning_rate": 0.1, "n_jobs": 1}
+    ),
+    "hist_gradient_boosting": _Kind("sklearn.ensemble:HistGradientBoostingClassifier", {}),
+    "random_forest": _Kind(
+        "sklearn.ensemble:RandomForestClassifier", {"n_estimators": 100, "max_depth": 12}
+    ),
+    "logistic_regression": _Kind("sklearn.linear_model:LogisticRegression", {"max_iter": 1000}),
+    "svm": _Kind("sklearn.svm:SVC", {}),
+    "knn": _Kind(
+        "sklearn.neighbors:KNeighborsClassifier", {"n_neighbors": 5, "weights": "distance"}
+    ),
+    "lightgbm": _Kind("lightgbm:LGBMClassifier", {"n_jobs": 1, "verbose": -1}),
+    "catboost": _Kind(
+        "catboost:CatBoostClassifier",
+        {"n_estimators": 200, "thread_count": 1, "verbose": 0, "allow_writing_files": False},
+    ),
+}
+IN_AN_EXTRA = ("lightgbm", "catboost")
+STOPS_EARLY = ("xgboost", "lightgbm", "catboost")
+
+
+class Baseline(Settings):
+    """An entry under `performance.baselines`."""
+
+    estimator: str | None = None
+    """A built-in baseline's name, or "module:Class" of a classifier. By default, the entry's."""
+    params: dict[str, JsonValue] = Field(default={})
+    """Arguments of the estimator."""
+    early_stopping: PositiveInt | None = None
+    """Stop boosting after this many rounds with no gain on a fifth of the training split."""
+    preprocess: bool = True
+    """Impute, standardise and one-hot encode. If false, the estimator gets the DataFrame."""
+
+
+def estimator_fingerprint(name: str, baseline: Baseline) -> str:
+    """Changes when the estimator's package is installed again, or a user's module is edited."""
+    kind = baseline.estimator or name
+    package = (KINDS[kind].path if kind in KINDS else kind).replace(":", ".").partition(".")[0]
+    found = PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
+    if found is None:
+        return ""
+    files = [Path(found.origin)] if found.origin else []
+    if kind not in KINDS:
+        folders = found.submodule_search_locations or ()
+        files += [file for folder in folders for file in Path(folder).rglob("*.py")]
+    return fingerprint.of_files(file.resolve() for file in files)
+
+
+def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarray]:
+    """Import the estimator, and check its arguments: either fault would fail on every task."""
+    kind = baseline.estimator or name
+    known = KINDS.get(kind, _Kind(kind, {}))
+    if kind not in KINDS and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # where a user's own module lies
+    try:
+        build = partial(pkgutil.resolve_name(known.path), **known.params | baseline.params)
+        build()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        is_missing = kind in IN_AN_EXTRA and isinstance(error, ImportError)
+        hint = '. Install it with: pip install "tabgap[boosting]"' if is_missing else ""
+        raise TabgapError(f"performance.baselines.{name}: {describe(error)}{hint}") from error
+    return partial(_predict, kind, build, baseline)
+
+
+def _predict(kind: str, build: Callable[..., Any], baseline: Baseline, seen: Split) -> np.ndarray:
+    train, test = _preprocessed(seen) if baseline.preprocess else (seen.train, seen.test)
+    estimator = build()
+    takes = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    # CatBoost lists only the arguments that it was given.
+    if ("random_state" in takes or kind == "catboost") and "random_state" not in baseline.params:
+        estimator.set_params(random_state=seen.seed)
+    if kind == "svm":
+        from sklearn.multiclass import OneVsRestClassifier
+
+        # SVC's own multiclass scores are votes, whose ties would cost it AUC.
+        estimator = OneVsRestClassifier(estimator)
+
+    if baseline.early_stopping:
+        fit, held = divide(seen.labels, _VALIDATION_SHARE, rng_for("validation", seen.seed))
+        estimator.set_params(early_stopping_rounds=baseline.early_stopping)
+        watched = [(train.take(held, axis=0), seen.labels[held])]
+        quiet = {"verbose": False} if kind == "xgboost" else {}
+        estimator.fit(train.take(fit, axis=0), seen.labels[fit], eval_set=watched, **quiet)
+    else:
+        estimator.fit(train, seen.labels)
+
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(test)
+    margins = estimator.decision_function(test)
+    return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
+
+
+def _preprocessed(seen: Split) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    encoder = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=_MAX_LEVELS, sparse_output=False
+    )
+    steps = make_column_transformer(
+        (make_pipeline(imputer, StandardScaler()), make_column_selector(dtype_include="number")),
+        (encoder, make_column_selector(dtype_include="category")),
+    )
+    return steps.fit_transform(seen.train), steps.transform(seen.test)

@@ -1,0 +1,56 @@
+"""TabICL's released checkpoints, and the prior that each was trained on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabgap.errors import TabgapError, describe
+
+REPOSITORY = "jingang/TabICL"
+
+
+@dataclass(frozen=True)
+class Release:
+    title: str
+    file: str
+    prior: str
+    """The source that draws its training tables."""
+    in_tabarena: str | None
+    """Its name in TabArena's results."""
+    caveat: str = ""
+
+
+_V1 = Release(
+    "TabICL v1", "tabicl-classifier-v1-20250208.ckpt", "tabicl_v1", "TABICL_GPU (default)"
+)
+RELEASES = {
+    "released": _V1,
+    "v1": _V1,
+    "v1.1": Release(
+        "TabICL v1.1",
+        "tabicl-classifier-v1.1-20250506.ckpt",
+        "tabicl_v2",
+        None,
+        "It is v1, trained further on an early version of the v2 prior that the tabicl package "
+        "does not have.",
+    ),
+    "v2": Release(
+        "TabICL v2", "tabicl-classifier-v2-20260212.ckpt", "tabicl_v2", "TABICLV2 (default)"
+    ),
+}
+
+
+def download_checkpoint(file: str) -> Path:
+    """Its path in Hugging Face's cache, which the tabicl package shares."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(REPOSITORY, file))
+    except Exception as error:
+        raise TabgapError(
+            f"could not download {file} from {REPOSITORY} on Hugging Face. Ways out:\n"
+            "  - set performance.model to small, which pre-trains a small TabICL here;\n"
+            "  - fetch the file elsewhere, and set performance.model to its path and "
+            "performance.prior to the corpus of its prior;\n"
+            "  - give each benchmark `published` scores, and leave the tabicl_* representations "
+            f"out.\nThe cause: {describe(error)}"
+        ) from error

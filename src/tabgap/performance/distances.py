@@ -1,0 +1,111 @@
+"""How far each task lies from the prior, in each representation."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import TabgapError
+from tabgap.features.profile import Profile
+from tabgap.features.samples import Samples, collect
+from tabgap.features.sets import FEATURE_SETS
+from tabgap.features.settings import FeatureSettings
+from tabgap.gap.inputs import scaled_by
+from tabgap.gap.neighbours import nearest
+from tabgap.performance.tasks import sampled
+from tabgap.tables.table import Table
+
+NEIGHBOURS = 5
+EMBEDDINGS = {
+    "tabicl_columns": ["tabicl_columns"],
+    "tabicl_rows": ["tabicl_rows"],
+    "tabicl_concat": ["tabicl_columns", "tabicl_rows"],
+}
+"""Each of TabICL's representations, and the stored vectors that it joins."""
+
+
+@dataclass(frozen=True)
+class Represented:
+    """Tables in one representation."""
+
+    samples: Samples
+    reasons: pd.Series
+    """For every table, by id: why it has no sample, or nothing."""
+
+
+def represent(
+    tables: Iterable[tuple[str, Table]],
+    embedded: pd.DataFrame | None,
+    representations: Sequence[str],
+    settings: FeatureSettings,
+) -> dict[str, Represented]:
+    """Only the feature sets that need it see the target. `embedded` is from `embed_all`."""
+    whole = {id: sampled(table) for id, table in tables}
+    blind = {id: table.without_target() for id, table in whole.items()}
+    ids = pd.Index(sorted(whole), dtype=str)
+    found = {}
+    for needs_target, side in {True: whole, False: blind}.items():
+        names = [name for name in representations if name in FEATURE_SETS]
+        names = [name for name in names if FEATURE_SETS[name].needs_target == needs_target]
+        for name, samples in collect(side.items(), {id: id for id in ids}, names, settings).items():
+            reasons = np.where(ids.isin(samples.tables), "", "it yields no sample")
+            found[name] = Represented(samples, pd.Series(reasons, ids))
+    if embedded is not None:
+        by_id = embedded.set_index("table").loc[ids]
+        rows = by_id[by_id.reason == ""]
+        for name, parts in EMBEDDINGS.items():
+            vectors = np.array([np.concatenate(row) for row in rows[parts].to_numpy()])
+            samples = Samples(vectors, rows.index.to_numpy(), rows.index.to_numpy())
+            found[name] = Represented(samples, by_id.reason)
+    return {name: found[name] for name in representations}
+
+
+def task_distances(tasks: dict[str, Represented], prior: dict[str, Represented]) -> pd.DataFrame:
+    """A row for each representation and task, with its `distance` or the `reason` for none."""
+    tables = []
+    for name, of_tasks in tasks.items():
+        if len(known := prior[name].samples.vectors) < NEIGHBOURS:
+            why = "".join(f" ({reason})" for reason in prior[name].reasons.mode()[:1] if reason)
+            raise TabgapError(
+                f"the prior has {len(known)} samples under {name}{why}, and needs {NEIGHBOURS}. "
+                "Draw more tables, or take it out of performance.representations."
+            )
+        samples, reasons, by_sample = of_tasks.samples, of_tasks.reasons, np.empty(0)
+        if len(samples):
+            queries, points = scaled_by(known, samples.vectors, known)
+            by_sample = nearest(queries, points, NEIGHBOURS)[0].mean(axis=1)
+        distance = pd.Series(by_sample).groupby(samples.tables).mean().reindex(reasons.index)
+        table = pd.DataFrame({"representation": name, "distance": distance, "reason": reasons})
+        tables.append(table.reset_index(names="task"))
+    return pd.concat(tables, ignore_index=True)
+
+
+def prior_counts(prior: dict[str, Represented], listing: pd.DataFrame) -> pd.DataFrame:
+    """For each representation, how many of the prior's draws were used, and why others were not."""
+    skipped = listing.reason[listing.reason != ""]
+    counts = {
+        name: pd.concat([each.reasons, skipped]).value_counts().sort_index()
+        for name, each in prior.items()
+    }
+    return pd.concat(counts, names=["representation", "reason"]).reset_index(name="tables")
+
+
+def properties(tasks: Iterable[tuple[str, Table]], settings: FeatureSettings) -> pd.DataFrame:
+    """What the partial correlations control for. Rows and columns are those the models get."""
+    return pd.DataFrame({"task": name} | _properties(task, settings) for name, task in tasks)
+
+
+def _properties(task: Table, settings: FeatureSettings) -> dict[str, float]:
+    shares = np.bincount(task.cells[-1].astype(int)) / task.rows
+    profile = Profile(sampled(task).without_target(), settings)
+    skewness, kurtosis = (values.sum() / max(len(values), 1) for values in profile.moments)
+    return {
+        "rows": task.rows,
+        "columns": len(task.cells) - 1,
+        "classes": len(shares),
+        "class_balance": -(shares @ np.log(shares)) / np.log(len(shares)),
+        "skewness": skewness,
+        "kurtosis": kurtosis,
+        "categorical_share": 1 - profile.is_numeric.mean(),
+    }

@@ -1,0 +1,64 @@
+"""TabICL's standing on each task, from the scores of all models."""
+
+import numpy as np
+import pandas as pd
+
+from tabgap.performance.tasks import TABICL, WHOLE
+
+MEASURES = ("rank", "mean_relative_auc", "best_relative_auc")
+_DIGITS = 12  # means that differ only by rounding are a tie
+
+
+def mean_scores(scores: pd.DataFrame, tasks: list[str]) -> pd.DataFrame:
+    """A row for each task, model and context: the mean over seeds, or why there is none.
+
+    A model that lacks one of the seeds that the others have on a task gets no mean there.
+    """
+    runs = scores[["model", "context"]].drop_duplicates()
+    scores = scores[scores.task.isin(tasks)].reindex(columns=scores.columns.union(["loss"]))
+    failures = scores.reason.mask(scores.reason == "")
+    keys = ["task", "model", "context"]
+    means = (
+        scores.assign(reason=failures)
+        .groupby(keys, as_index=False)
+        .agg(
+            seeds=("seed", "nunique"),
+            auc=("auc", "mean"),
+            loss=("loss", "mean"),
+            reason=("reason", "first"),
+        )
+    )
+    expected = pd.DataFrame({"task": tasks}, dtype=str).merge(runs, how="cross")
+    means = expected.merge(means, how="left", on=keys).fillna({"seeds": 0}).astype({"seeds": int})
+    lacks_some = means.seeds != means.task.map(scores.groupby("task").seed.nunique())
+    absent = np.select([means.seeds == 0, lacks_some], ["no score", "no score on some splits"], "")
+    means["reason"] = np.where(means.reason.isna(), absent, means.reason)
+    means.loc[means.reason != "", ["auc", "loss"]] = np.nan
+    return means.sort_values(keys, ignore_index=True)
+
+
+def standings(means: pd.DataFrame) -> pd.DataFrame:
+    """A row for each task and context, with measures only if every model has a score.
+
+    Rank 1 is the best, and tied models share the mean of their ranks. The baselines always have
+    the whole training split.
+    """
+    rows = []
+    for task, of_task in means.groupby("task"):
+        baselines = of_task[(of_task.model != TABICL) & (of_task.context == WHOLE)]
+        for own in of_task[of_task.model == TABICL].to_dict("records"):
+            row = {"task": task, "context": own["context"], "auc": own["auc"]}
+            rows.append(row | _standing(own, baselines))
+    columns = ["task", "context", "auc", *MEASURES, "reason"]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(["auc", *MEASURES], float))
+
+
+def _standing(own: dict, baselines: pd.DataFrame) -> dict:
+    models = [own, *baselines.to_dict("records")]
+    if failed := [f"{each['model']}: {each['reason']}" for each in models if each["reason"]]:
+        return {"reason": "; ".join(failed)}
+    auc, loss = (pd.Series([each[key] for each in models]) for key in ("auc", "loss"))
+    rank = (-auc).fillna(loss).round(_DIGITS).rank()[0]
+    # Where every baseline has AUC 0, there is no ratio.
+    mean, best = (value or np.nan for value in (auc[1:].mean(), auc[1:].max()))
+    return dict(zip(MEASURES, (rank, auc[0] / mean, auc[0] / best), strict=True)) | {"reason": ""}

@@ -1,0 +1,101 @@
+"""Scores that someone else has measured: TabArena's results file, or a plain CSV."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from tabgap.errors import TabgapError, describe, suggest
+from tabgap.performance.tasks import TABICL, WHOLE
+from tabgap.settings import Settings
+
+_TABARENA_COLUMNS = {"dataset", "fold", "method", "metric_error", "metric", "imputed"}
+_TABARENA_EXAMPLE = "example_tabarena_v0pt1_local"
+_TABARENA_BASELINES = (
+    *(f"{name} (default)" for name in ("XGB", "GBM", "CAT", "RF", "LR", "KNN")),
+    "AutoGluon 1.4 (best, 4h)",
+)
+
+
+class Published(Settings):
+    """A file of scores for a benchmark's tasks."""
+
+    path: str
+    """TabArena's results (CSV or Parquet), or a CSV of task, model and score, which is AUC."""
+    model: str | None = None
+    """TabICL's name in it: by default `tabicl`, or in TabArena's, that of `performance.model`."""
+    baselines: list[str] | None = Field(default=None, min_length=1)
+    """By default every other model, or in TabArena's, those that the paper has."""
+
+    def file(self) -> Path:
+        if not (path := Path(self.path).expanduser()).is_file():
+            raise TabgapError(f"{path} is not a file")
+        return path
+
+
+def read_published(published: Published, name_in_tabarena: str | None) -> pd.DataFrame:
+    """The scores of TabICL and the baselines, in the form that `score_models` gives.
+
+    A fold takes the place of a seed. `loss` is set where the metric is not AUC.
+    """
+    path = published.file()
+    try:
+        if path.suffix == ".parquet":
+            rows = pd.read_parquet(path)
+        else:
+            names = dict.fromkeys(["task", "model", "dataset", "method"], str)
+            rows = pd.read_csv(path, converters=names)
+    except ValueError as error:
+        raise TabgapError(f"{path} cannot be read: {describe(error)}") from error
+
+    if set(rows) >= _TABARENA_COLUMNS:
+        scores, model = _from_tabarena(rows), published.model or name_in_tabarena
+        baselines = published.baselines or list(_TABARENA_BASELINES)
+        if model is None:
+            raise TabgapError(
+                f"{path} has scores of TabICL v1 and v2. Set performance.model to one of them."
+            )
+    elif set(rows) >= {"task", "model", "score"}:
+        scores, model = _from_plain(rows, path), published.model or TABICL
+        baselines = published.baselines or list(scores.model.unique())
+    else:
+        raise TabgapError(f"{path} needs the columns task, model and score, or TabArena's.")
+
+    for name in [model, *baselines]:
+        if name not in (present := set(scores.model)):
+            raise TabgapError(f"{path} has no model {name!r}; {suggest(name, present)}")
+    if not (others := set(baselines) - {model}) or TABICL in others:
+        raise TabgapError(f"{path} needs a baseline beside {model!r}, and none named {TABICL!r}.")
+    scores = scores[scores.model.isin([model, *others])]
+    if len(repeated := scores[scores.duplicated(["task", "model", "seed"])]):
+        task, name = repeated.iloc[0][["task", "model"]]
+        raise TabgapError(f"{path} has two scores of {name!r} on {task!r}.")
+    scores = scores.assign(model=scores.model.replace(model, TABICL), context=WHOLE)
+    return scores.reset_index(drop=True)
+
+
+def _from_tabarena(rows: pd.DataFrame) -> pd.DataFrame:
+    if "ta_suite" in rows:
+        rows = rows[rows.ta_suite != _TABARENA_EXAMPLE]
+    imputed = rows.imputed.eq(True)
+    error, is_auc = rows.metric_error.mask(imputed), rows.metric == "roc_auc"
+    reasons = ["imputed: the published score is another model's", "its score is blank"]
+    return pd.DataFrame(
+        {
+            "task": rows.dataset.astype(str),
+            "model": rows.method.astype(str),
+            "seed": rows.fold,
+            "auc": (1 - error).where(is_auc),
+            "loss": error.mask(is_auc),
+            "reason": np.select([imputed, error.isna()], reasons, ""),
+        }
+    )
+
+
+def _from_plain(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+    auc = pd.to_numeric(rows.score, errors="coerce")
+    if len(bad := rows.score[rows.score.notna() & ~auc.between(0, 1)]):
+        raise TabgapError(f"{path}: a score is an AUC from 0 to 1, but one is {bad.iloc[0]}.")
+    reason = np.where(auc.isna(), "its score is blank", "")
+    return rows[["task", "model"]].astype(str).assign(seed=0, auc=auc, reason=reason)

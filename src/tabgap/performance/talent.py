@@ -1,0 +1,100 @@
+"""TALENT's classification data sets, from a folder, a zip or Hugging Face."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from zipfile import ZipFile, is_zipfile
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import TabgapError, UnusableTable, describe
+from tabgap.performance.benchmarks import Benchmark
+from tabgap.performance.npy import read_npy
+from tabgap.tables.reading.archives import is_hidden, list_members, open_member
+from tabgap.tables.source import Entry
+
+REPOSITORY = "LAMDA-Tabular/TALENT"
+_SPLITS = ("train", "val", "test")
+
+
+class Talent(Benchmark):
+    """Each data set is a folder with an `info.json`. Its three splits are joined."""
+
+    path: str | None = None
+    """A folder or a zip with data sets at any depth. Without it, they are downloaded."""
+    archive: str = "dataset-latest.zip"
+    """The file to download from the Hugging Face data set."""
+
+    def needs_download(self) -> bool:
+        return self.path is None
+
+    def download(self, folder: Path) -> None:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            hf_hub_download(REPOSITORY, self.archive, repo_type="dataset", local_dir=folder)
+        except Exception as error:
+            raise TabgapError(
+                f"could not download {self.archive} from {REPOSITORY} ({describe(error)}) "
+                "Fetch TALENT yourself, and give its folder or zip as the benchmark's `path`."
+            ) from error
+
+    def files(self) -> list[Path]:
+        if self.path is None:
+            return []
+        root = Path(self.path).expanduser()
+        if is_zipfile(root):
+            return [root]
+        if not any(root.rglob("info.json")):
+            raise TabgapError(f"{root} is neither a zip nor a folder with an info.json below it")
+        return [*root.rglob("info.json"), *root.rglob("*.npy")]
+
+    def entries(self, given: Path) -> list[Entry]:
+        root = given / self.archive if self.path is None else Path(self.path).expanduser()
+        if root.is_dir():
+            found = (path.relative_to(root).as_posix() for path in root.rglob("*"))
+            members = {name for name in found if not is_hidden(name)}
+        else:
+            with ZipFile(root) as archive:
+                members = set(list_members(archive))
+        paths = map(PurePosixPath, sorted(members))
+        folders = [path.parent for path in paths if path.name == "info.json"]
+        names = [folder.name or root.stem for folder in folders]
+        return [
+            Entry(
+                name if names.count(name) == 1 else str(folder),
+                partial(_load, partial(_read, root, members, folder)),
+            )
+            for name, folder in zip(names, folders, strict=True)
+        ]
+
+
+def _read(root: Path, members: set[str], folder: PurePosixPath, name: str) -> bytes:
+    """Empty if there is no such file."""
+    if (member := str(folder / name)) not in members:
+        return b""
+    with (root / member).open("rb") if root.is_dir() else open_member(root, member) as file:
+        return file.read()
+
+
+def _load(read: Callable[[str], bytes]) -> pd.DataFrame:
+    if (kind := json.loads(read("info.json")).get("task_type")) not in ("binclass", "multiclass"):
+        raise UnusableTable(f"not classification: its task_type is {kind}")
+    numbers, categories, target = (_joined(read, part) for part in "NCy")
+    if target.shape[1] != 1:
+        raise UnusableTable("its y files should hold one column")
+    if {len(part) for part in (numbers, categories) if part.size} != {len(target)}:
+        raise UnusableTable("its N or C files should have a row for each row of y")
+    parts = [numbers.astype(float), categories.astype(object), target]
+    return pd.concat(parts, axis="columns", ignore_index=True)
+
+
+def _joined(read: Callable[[str], bytes], part: str) -> pd.DataFrame:
+    contents = {name: read(name) for name in (f"{part}_{split}.npy" for split in _SPLITS)}
+    if not any(contents.values()):
+        return pd.DataFrame()
+    if missing := [name for name, content in contents.items() if not content]:
+        raise UnusableTable(f"{missing[0]} is missing or empty")
+    return pd.DataFrame(np.concatenate([read_npy(content) for content in contents.values()]))

@@ -1,0 +1,145 @@
+"""Classification tasks: cutting a table to size, and splitting it.
+
+A task is a `Table` whose last column holds the classes 0, 1, ... It may be longer or wider than
+a corpus's tables. A benchmark's tasks are stored as one shard.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from tabgap import stored
+from tabgap.errors import UnusableTable
+from tabgap.seeds import rng_for
+from tabgap.settings import Settings
+from tabgap.tables.sampling import MAX_COLUMNS, MAX_ROWS, kept_positions
+from tabgap.tables.shards import list_shard, read_shard
+from tabgap.tables.table import Table
+
+TEST_SHARE = 0.3
+TABICL = "tabicl"
+"""The name, among a task's scores, of the model under study."""
+POOLED = "pooled"
+"""The name, among the benchmarks, of all of them together."""
+WHOLE = 0
+"""The context size that stands for the whole training split."""
+
+
+class TaskLimits(Settings):
+    """The defaults suit a laptop."""
+
+    rows: int | None = Field(default=MAX_ROWS, ge=32)
+    """A longer task is cut to a seeded, stratified sample of this many rows. null keeps all."""
+    features: int | None = Field(default=MAX_COLUMNS - 1, ge=1)
+    """A wider task is cut to a seeded sample of this many feature columns. null keeps all."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """What a model may see of a task. `labels` holds each of 0, 1, ... at least once."""
+
+    train: pd.DataFrame
+    labels: np.ndarray
+    test: pd.DataFrame
+    seed: int
+    """For the model's own random draws."""
+
+    def with_context(self, rows: int) -> Self:
+        """The first `rows` training rows, which are a stratified sample of them."""
+        if rows <= self.labels.max():
+            raise UnusableTable(f"{self.labels.max() + 1} classes do not fit in {rows} rows")
+        return type(self)(self.train[:rows], self.labels[:rows], self.test, self.seed)
+
+
+def as_task(frame: pd.DataFrame, name: str, limits: TaskLimits) -> Table:
+    """The last column is the target. Rows without one go, and so do columns with no value."""
+    rng = rng_for("task", name)
+    labels = pd.factorize(frame.iloc[:, -1])[0]
+    rows = np.flatnonzero(labels >= 0)
+    if np.count_nonzero(np.bincount(labels[rows]) >= 2) < 2:
+        raise UnusableTable("fewer than 2 classes have 2 rows")
+    rows = np.sort(rows[stratified_order(labels[rows], rng, leading=2)[: limits.rows]])
+    features = frame.iloc[rows, :-1]
+    holds_numbers = np.array([dtype.kind in "iuf" for dtype in features.dtypes], dtype=bool)
+    cells = np.empty(features.shape[::-1])
+    for (_, column), is_number, out in zip(features.items(), holds_numbers, cells, strict=True):
+        out[:] = column.to_numpy(float, na_value=np.nan) if is_number else _codes(column, rng)
+    cells[np.isinf(cells)] = np.nan
+    kept = np.flatnonzero(~np.isnan(cells).all(axis=1))
+    if not len(kept):
+        raise UnusableTable("no feature column has a value")
+    kept = kept[kept_positions(len(kept), limits.features or len(kept))]
+    return Table(
+        np.vstack([cells[kept], _codes(pd.Series(labels[rows]), rng)]),
+        np.append(holds_numbers[kept], False),
+        (*(f"x{column}" for column in kept), "target"),
+        has_target=True,
+    )
+
+
+def _codes(column: pd.Series, rng: np.random.Generator) -> np.ndarray:
+    # In order of appearance, the codes of a file that is sorted by class would give the class away.
+    codes, levels = pd.factorize(column)
+    return np.append(rng.permutation(len(levels)), np.nan)[codes]
+
+
+def stratified_order(labels: np.ndarray, rng: np.random.Generator, leading: int = 1) -> np.ndarray:
+    """A random order of the rows in which every stretch has the classes in proportion.
+
+    It starts with `leading` rows of each class, and ends with one of each class that has more.
+    """
+    shuffled = rng.permutation(len(labels))
+    members = pd.Series(shuffled).groupby(labels[shuffled])
+    rank, size = members.cumcount().to_numpy(), members.transform("size").to_numpy()
+    place = np.select([rank < leading, rank == size - 1], [0, 1], (rank + 0.5) / size)
+    return shuffled[np.argsort(place, kind="stable")]
+
+
+def divide(
+    labels: np.ndarray, held_share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit on and those held out. A class of one row is only among the former."""
+    order, sizes = stratified_order(labels, rng), np.bincount(labels)
+    held = np.clip(round(held_share * len(order)), np.sum(sizes > 1), len(order) - len(sizes))
+    return order[: len(order) - held], order[len(order) - held :]
+
+
+def split(task: Table, name: str, seed: int) -> tuple[Split, np.ndarray]:
+    """The split that every model gets for this task and seed, and the test rows' classes."""
+    rng = rng_for("split", name, seed)
+    features, labels = task.without_target().to_frame(), task.cells[-1].astype(int)
+    train, test = divide(labels, TEST_SHARE, rng)
+    seen = Split(features.iloc[train], labels[train], features.iloc[test], int(rng.integers(2**31)))
+    return seen, labels[test]
+
+
+def read_tasks(
+    path: stored.AnyPath, shard: int = 0, shards: int = 1
+) -> Iterator[tuple[str, Table]]:
+    """The name and table of each task in a benchmark's file, or of one job's share of them."""
+    listed = list_shard(path)
+    return read_shard(path, set(listed.table[listed.reason == ""][shard::shards]))
+
+
+def sampled(task: Table) -> Table:
+    """The task cut as a corpus's table is, which is what its distance is taken from."""
+    if task.rows <= MAX_ROWS and len(task.cells) <= MAX_COLUMNS:
+        return task
+    return Table.from_frame(task.to_frame(), has_target=True)
+
+
+def standardised(features: np.ndarray, known: int | None = None) -> np.ndarray:
+    """Rows × columns at mean 0 and SD 1 over the first `known` rows, clipped to ±5.
+
+    A missing cell becomes 0, and so does a column that is constant or missing in those rows.
+    """
+    size = np.fmax.reduce(np.abs(features), axis=0, initial=0)
+    scaled = features / np.where(size, size, 1)  # so that no square overflows
+    counts = np.count_nonzero(~np.isnan(scaled[:known]), axis=0)
+    centred = np.nan_to_num(scaled - np.nansum(scaled[:known], axis=0) / np.maximum(counts, 1))
+    sd = centred[:known].std(axis=0)
+    return (centred / np.where(sd > 1e-14, sd, np.inf)).clip(-5, 5)

@@ -1,0 +1,144 @@
+"""The section on whether distance from the prior predicts TabICL's performance."""
+
+import pandas as pd
+
+from tabgap import stored
+from tabgap.performance.checkpoints import RELEASES
+from tabgap.performance.correlation import ALPHA
+from tabgap.performance.settings import SMALL
+from tabgap.performance.tasks import POOLED, WHOLE
+from tabgap.report import performance_figures
+from tabgap.report.section import Section
+
+TITLE = "Distance and performance"
+
+
+def build(section: Section) -> None:
+    plain, partial = section.read("correlation"), section.read("partial_correlation")
+    overall = POOLED if (plain.benchmark == POOLED).any() else plain.benchmark[0]
+    section.answer(_model(section))
+    section.answer(finding(plain[plain.benchmark == overall]))
+    controlled = partial[(partial.benchmark == overall) & (partial.covariates == "full")]
+    if controlled.p.notna().any():
+        section.answer(
+            "With size, class balance, skewness, kurtosis and categorical share controlled for: "
+            f"{_detected(controlled)}"
+        )
+
+    section.text(
+        "A task's distance is its mean distance to the 5 nearest samples of the prior. TabICL's "
+        "rank is among the baselines, and 1 is the best. Its relative AUC is its AUC over their "
+        "mean, or over their best. If TabICL did worse far from its prior, r would be positive for "
+        "rank and negative for relative AUC. Pooled figures control for the benchmark."
+    )
+    _scores(section)
+    section.heading("Distance against performance")
+    performance_figures.scatters(section)
+    performance_figures.forest(section, plain)
+    section.table(_readable(plain), "All correlations (tables/correlation.csv)", folded=True)
+    caption = "All partial correlations (tables/partial_correlation.csv)"
+    section.table(_readable(partial), caption, folded=True)
+    _spread(section, overall)
+    if len(sweep := section.read("context_sweep")):
+        section.heading("As the context shrinks")
+        performance_figures.sweep(section, sweep)
+
+
+def finding(rows: pd.DataFrame) -> str:
+    """What one benchmark's correlations show, and what they could have missed."""
+    tested = rows[rows.p.notna()]
+    if tested.empty:
+        return f"No correlation could be taken: {rows.reason.mode()[0]}."
+    logged, ranked = ((tested[f"{kind}_p_adjusted"] < ALPHA).sum() for kind in ("log", "rho"))
+    return (
+        f"On {_span(tested.n, 'd')} tasks: {_detected(tested)} On log distance {logged} are "
+        f"detected, and by Spearman's ρ {ranked}. A single test on this many tasks finds an |r| of "
+        f"{_span(tested.detectable_r, '.2f')} four times in five, and after adjustment less often, "
+        "so a weaker correlation is not ruled out."
+    )
+
+
+def _detected(rows: pd.DataFrame) -> str:
+    strongest = rows.loc[rows.r.abs().idxmax()]
+    is_worse = (strongest.r > 0) == (strongest.measure == "rank")
+    direction = f", so farther is {'worse' if is_worse else 'better'}"
+    return (
+        f"{(rows.p_adjusted < ALPHA).sum()} of {rows.p.count()} correlations of distance with "
+        f"performance are detected (Holm-adjusted p < {ALPHA}). The largest is r = "
+        f"{_with_interval(strongest)}, for {strongest.representation} and {strongest.measure}"
+        f"{direction if strongest.p_adjusted < ALPHA else ''}."
+    )
+
+
+def _span(values: pd.Series, spec: str) -> str:
+    return " to ".join(dict.fromkeys(format(end, spec) for end in (values.min(), values.max())))
+
+
+def _with_interval(row: pd.Series) -> str:
+    return row.reason or f"{row.r:.2f} [{row.r_low:.2f}, {row.r_high:.2f}]"
+
+
+def _model(section: Section) -> str:
+    settings = section.config.performance
+    release = RELEASES.get(settings.model)
+    prior = settings.prior or (release or RELEASES["v1"]).prior
+    if settings.model == SMALL:
+        training = stored.read_json(section.inputs["training"])
+        model = (
+            f"a small TabICL of {training['parameters']:,} parameters, pre-trained here for "
+            f"{settings.small.steps:,} steps on {training['tables']:,} tables of the prior "
+            f"{prior}, to which distances are taken. It is not the released model, and small "
+            "models need not predict large ones."
+        )
+    else:
+        name = f"the released {release.title}" if release else f"the checkpoint {settings.model}"
+        model = f"{name}, measured against the prior {prior}. {release.caveat if release else ''}"
+    published = [
+        f" The scores on {name} were not measured here: they are read from {each.published.path}."
+        for name, each in settings.benchmarks.items()
+        if each.published
+    ]
+    return f"The model is {model.strip()}{''.join(published)}"
+
+
+def _scores(section: Section) -> None:
+    section.heading("Tasks and scores")
+    section.table(
+        section.read("task_counts"),
+        "Found = skipped + incomplete + ranked. A task is incomplete if any model has no score.",
+    )
+    if len(left_out := section.read("tasks_left_out")):
+        section.table(left_out, f"Why {len(left_out)} tasks were left out", folded=True)
+    scores, standings = section.read("task_scores"), section.read("task_standings")
+    ranked = standings.loc[(standings.context == WHOLE) & (standings.reason == "")]
+    scores = scores[scores.context == WHOLE].merge(ranked[["benchmark", "task"]])
+    means = scores.groupby(["model", "benchmark"], sort=False).auc.mean().unstack()
+    section.table(
+        means.sort_values(list(means), ascending=False).reset_index(),
+        "Mean AUC over the ranked tasks that have one.",
+    )
+
+
+def _spread(section: Section, overall: str) -> None:
+    section.heading("How widely the distances are spread")
+    spread = section.read("distance_spread")
+    section.table(
+        spread[spread.benchmark == overall].drop(columns="benchmark"),
+        "cv is the SD over the mean. farthest_share is the share of the variance that the farthest "
+        "5% of tasks carry: where it is high, r rests on those few, and log_r or ρ says more.",
+    )
+    prior = section.read("model_prior")
+    section.table(
+        prior.assign(reason=prior.reason.replace("", "used")).rename(columns={"reason": "status"}),
+        "The prior's tables in each representation",
+        folded=True,
+    )
+
+
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    keys = rows.columns.intersection(["covariates", "benchmark", "representation", "measure", "n"])
+    others = ["p", "p_adjusted", "log_r", "log_p_adjusted", "rho", "rho_p_adjusted"]
+    table = rows[keys].assign(r=rows.apply(_with_interval, axis="columns")).join(rows[others])
+    for p in table.filter(regex=r"^p$|p_adjusted$"):
+        table[p] = table[p].map("{:.2g}".format, na_action="ignore")
+    return table

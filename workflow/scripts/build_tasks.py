@@ -1,0 +1,16 @@
+from pathlib import Path
+
+from job import job
+
+from tabgap import stored
+from tabgap.performance.benchmarks import parse_benchmark
+from tabgap.performance.tasks import TaskLimits
+from tabgap.tables.shards import write_shard
+
+with job(snakemake):
+    inputs, params = snakemake.input, snakemake.params
+    given = inputs.corpus[0] if inputs.get("corpus") else ""
+    if inputs.get("downloaded"):
+        given = stored.read_json(inputs.downloaded)
+    records = parse_benchmark(params.benchmark).records(Path(given), TaskLimits(**params.limits))
+    write_shard(records, snakemake.output.tasks)
