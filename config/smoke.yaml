@@ -7,7 +7,6 @@ seeds: [0]
 sample_size: 24
 bootstrap_rounds: 3
 grid:
-  against: uci
   axes:
     prior_type: [mlp_scm, tree_scm]
     max_classes: [2, 5]

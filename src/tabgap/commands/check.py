@@ -42,8 +42,8 @@ def check(
             f"the seed decides the table: {'yes' if trial.is_seeded else 'NO'}",
             f"different seeds give different tables: {'yes' if trial.is_varied else 'NO'}",
             f"a draw takes {1000 * trial.seconds:.1f} ms of CPU",
-            f"the configured grid ({configurations:,} configurations of {grid.tables} tables) would "
-            f"cost {hours:,.2f} core-hours of drawing"
+            f"the configured grid ({configurations:,} configurations of {grid.tables} tables) "
+            f"would cost {hours:,.2f} core-hours of drawing"
             + (", were its tables not shared between configurations" if shares else ""),
         ]
         typer.echo("\n".join(lines))

@@ -47,7 +47,7 @@ def as_text(answer: dict[str, Any]) -> str:
         for row in answer["results"]
     )
     counts = [
-        f"{row['corpus']}: {row['found']} tables found, {row['used']} used, {row['skipped']} skipped"
+        "{corpus}: {found} tables found, {used} used, {skipped} skipped".format(**row)
         for row in answer["corpora"]
     ]
     if refused := answer.get("not_compared"):

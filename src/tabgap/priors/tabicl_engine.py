@@ -50,7 +50,10 @@ def _one_thread_xgboost(**settings: Any) -> XGBRegressor:
 def _random_function_in_blocks(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
     """Whole, it takes 256 times its input's memory: gigabytes for a wide table."""
     layer.stdscaler(x)  # keeps the mean and SD of its first input
-    return torch.cat([_random_function(layer, rows) for rows in x.split(1 + 384 // x.shape[1])])
+    output, step = torch.empty_like(x), 1 + 384 // x.shape[1]
+    for start in range(0, len(x), step):
+        output[start : start + step] = _random_function(layer, x[start : start + step])
+    return output
 
 
 def _truncated_normal(mean: float, sd: float) -> Callable[[], float]:

@@ -1,0 +1,1 @@
+"""Measurements behind docs/figures.md. `python -m benchmarks` runs them all."""

@@ -1,0 +1,70 @@
+"""What the benchmarks share."""
+
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from tabgap.corpora.corpus import Corpus
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "results" / "measurements"
+
+
+def workflow(folder, *arguments):
+    """Run the real workflow in `folder`. Gives wall seconds and CPU seconds, start-up included."""
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", "2"]
+    start, before = time.perf_counter(), _children_cpu()
+    with (folder / "workflow.log").open("a") as log:
+        command += ["--snakefile", ROOT / "Snakefile"]
+        subprocess.run(command, cwd=folder, stdout=log, stderr=log, check=True)
+    return time.perf_counter() - start, _children_cpu() - before
+
+
+def _children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def rdatasets(folder=FOLDER / "corpus"):
+    index = "results/corpora/rdatasets/index.parquet"
+    workflow(folder, index)
+    return Corpus(folder / index)
+
+
+def jobs_by_rule(folder):
+    """From Snakemake's benchmark files. PSS counts pages that forked workers share once."""
+    files = folder / "results" / "benchmarks"
+    jobs = pd.concat(
+        pd.read_csv(path, sep="\t").assign(rule=Path(path.relative_to(files).parts[0]).stem)
+        for path in files.rglob("*.tsv")
+    )
+    return (
+        jobs.groupby("rule")
+        .agg(
+            jobs=("s", "size"),
+            cpu_s=("cpu_time", "sum"),
+            longest_s=("s", "max"),
+            peak_mb=("max_pss", "max"),
+        )
+        .round()
+    )
+
+
+def cpu_seconds(work, repeats=1):
+    """The least CPU time of `repeats` calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def report(name, value, bar, holds):
+    print(f"{name}: {value} (bar: {bar}) {'ok' if holds else 'MISSED'}", flush=True)
+    return holds
