@@ -11,9 +11,14 @@ if (ROOT / "src").is_dir():
     search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
+from snakemake.logging import logger
+
 from tabgap.config import load_config, own_config_files
 from tabgap.errors import TabgapError
 from tabgap.folder_lock import claim_folder
+
+# Of the lines that Snakemake prints for each job, the count of steps is enough.
+logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "Execute ")))
 
 
 def stop(message):

@@ -23,7 +23,8 @@ def shared_data():
 class Project:
     """A folder in which the real workflow runs."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, checkout=ROOT):
+        self.checkout = checkout
         self.folder = folder
         self.results = folder / "results"
 
@@ -32,7 +33,7 @@ class Project:
         (self.folder / "config" / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
     def command(self, *arguments, cores=2):
-        workflow = ["--snakefile", str(ROOT / "Snakefile"), "--cores", str(cores)]
+        workflow = ["--snakefile", str(self.checkout / "Snakefile"), "--cores", str(cores)]
         return [sys.executable, "-m", "snakemake", *map(str, arguments), *workflow]
 
     def run(self, *arguments, cores=2, succeeds=True, env=None):

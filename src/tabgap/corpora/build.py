@@ -14,15 +14,16 @@ from tabgap.tables.source import Entry, Source
 from tabgap.tables.table import Table
 
 MIN_TABLES = 20
-_NUMBERED = re.compile(r"(\D*)\d+")
+_NUMBERED = re.compile(r"(\D*)(\d+)")
 _HANGS_IN_A_ROW = 3
 
 
 def family_of(names: Sequence[str]) -> str | None:
     """One id for a set of column names, or None if they are numbered, as x0, x1, target."""
-    numbered = [match[1] for name in names if (match := _NUMBERED.fullmatch(name))]
-    # A stem such as "x", "V" or "feature_" says nothing; one other name may be the target's.
-    if numbered and len(set(numbered)) == 1 and len(numbered) >= len(names) - 1:
+    numbered = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+    has_one_stem = len({match[1] for match in numbered}) == 1
+    # One other name may be the target's. Years, or a name such as PM10, do not count from 0 or 1.
+    if has_one_stem and len(numbered) >= len(names) - 1 and min(int(m[2]) for m in numbered) <= 1:
         return None
     return "columns:" + fingerprint.of_values(sorted(set(names)))
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.lines import Line2D
-from matplotlib.ticker import ScalarFormatter
 from scipy.stats import rankdata
 
 from tabgap.features.samples import read_samples
@@ -35,15 +34,15 @@ def _vectors(section: Section, position: int, feature_set: str) -> list[np.ndarr
 
 def overview(section: Section, results: pd.DataFrame) -> None:
     pairs = section.config.pairs
-    order = [name for name in FEATURE_SETS if name in set(results.feature_set)]
     figure, axes = panels(len(pairs), height=2.3, sharex=True)
     marks = {"auc": ("o", -0.14, None), "reach": ("s", 0.14, "white")}
     for axis, pair in zip(axes, pairs, strict=True):
         rows = of_pair(results, pair)
+        order = list(rows.feature_set)
         for name, (marker, shift, face) in marks.items():
             axis.errorbar(
                 rows[name],
-                rows.feature_set.map(order.index) + shift,
+                np.arange(len(order)) + shift,
                 xerr=[rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]],
                 fmt=marker,
                 color=section.colours[pair[0]],
@@ -158,7 +157,7 @@ def cumulative_coverage(section: Section) -> None:
                 axis.plot(rows.radius_multiple, rows[measure], style, color=colour, label=label)
         axis.axvline(1, color=NEUTRAL, linewidth=0.8)
         axis.set(title=_title((a, b)), xscale="log", xlabel="multiple of the radius")
-        axis.xaxis.set_major_formatter(ScalarFormatter())
+        axis.xaxis.set_major_formatter("{x:g}")
         axis.legend(loc="lower right", fontsize="small")
     caption = "The share covered as the radius grows. The tables report the value at 1."
     section.figure("cumulative_coverage", figure, caption)

@@ -18,7 +18,8 @@ from tabgap import stored
 from tabgap.config import Config
 from tabgap.report.tables import table_block
 
-PALETTE = sns.color_palette("colorblind")
+# Reordered, so that the orange and the vermilion do not both fall to the first few corpora.
+PALETTE = [sns.color_palette("colorblind")[at] for at in (0, 1, 2, 4, 9, 3, 7, 5, 8, 6)]
 NEUTRAL = "0.35"
 PAGE_WIDTH = 10.0
 """Inches."""

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import tabgap
+from examples.my_prior import sample
+from tabgap.errors import TooFewTables
+from tabgap.features.samples import Samples
+from tabgap.gap.ranking import difference_table, score_priors
+from tabgap.gap.settings import CoverageSettings
+
+
+def noise(seed, count, rows):
+    rng = np.random.default_rng(seed)
+    return [pd.DataFrame(rng.normal(size=(rows, 8))) for _ in range(count)]
+
+
+def full(a, b, **settings):
+    return tabgap.compare(a, b, feature_sets=["full"], rounds=8, **settings).iloc[0]
+
+
+def test_one_prior_at_two_row_counts_shows_no_gap():
+    long, short = noise(0, 250, 512), noise(1, 250, 200)
+    assert full(long, short, match_rows=False).auc > 0.9
+    assert full(long, short).auc == pytest.approx(0.5, abs=0.08)
+
+
+def exported_ten_times(seed, originals=20):
+    """Each export lacks a few of its original's rows."""
+    rng = np.random.default_rng(seed)
+    named = [sample(rng, 200, 6).add_prefix(f"{seed} {n} ") for n in range(originals)]
+    return [table.sample(195, random_state=rng) for table in named for _ in range(10)]
+
+
+def test_twenty_tables_exported_ten_times_are_twenty_pieces_of_evidence():
+    a, b = exported_ten_times(0), exported_ten_times(1)
+    assert full(a, b, families=False).auc > 0.95
+    honest = full(a, b)
+    assert honest.auc_low < 0.5 < honest.auc_high
+    assert honest.recall > 0.7
+    with pytest.raises(TooFewTables, match="only 19 families.*families to false"):
+        full(exported_ten_times(2, originals=19), b)
+
+
+def test_junk_raises_recall_but_not_reach():
+    rng = np.random.default_rng(0)
+    prior = [sample(rng, 200, 8, skewed=0, categorical=0) for _ in range(200)]
+    real = [sample(rng, 200, 8, skewed=0.6) for _ in range(200)]
+    junk = [pd.DataFrame(rng.standard_cauchy((200, rng.integers(2, 60))) ** 2) for _ in range(14)]
+    clean, spoiled = full(prior, real), full(prior[14:] + junk, real)
+    assert spoiled.recall > clean.recall + 0.3
+    assert spoiled.reach <= clean.reach + 0.02
+
+
+def test_duplicates_and_tables_on_both_sides_are_left_out_and_listed():
+    a, b = noise(0, 25, 70), noise(1, 25, 70)
+    extra = [a[0].add_prefix("renamed"), b[3], a[1][:10]]
+    result = tabgap.compare(a + extra, b, feature_sets=["scalars"], rounds=2)
+    assert result.n[0] == 24
+    assert result.attrs["skipped"] == [
+        ("a", 25, "exact duplicate of 000000"),
+        ("a", 26, "found on both sides"),
+        ("a", 27, "fewer than min_rows (64) rows"),
+        ("b", 3, "found on both sides"),
+    ]
+
+
+def test_a_feature_set_that_nothing_yields_gets_a_reason_and_no_number():
+    a, b = ([table.round().astype(str) for table in noise(seed, 25, 70)] for seed in (0, 1))
+    result = tabgap.compare(a, b, rounds=2)
+    assert list(result.feature_set) == ["full", "scalars", "histograms"]
+    assert set(result.attrs["not_compared"]) == {"col_hists", "corr_hists"}
+    assert result.notna().all(axis=None)
+
+
+def test_two_draws_of_one_prior_do_not_differ_and_a_better_one_does():
+    rng = np.random.default_rng(0)
+    ids = np.array([f"{n:03}" for n in range(200)], dtype=object)
+    shifts = {"old": 1.2, "old again": 1.2, "new": 0.3, "real": 0}
+    sides = {name: Samples(rng.normal(at, size=(200, 4)), ids, ids) for name, at in shifts.items()}
+    real = sides.pop("real")
+    differences = difference_table([score_priors(sides, real, 12, 0, CoverageSettings())])
+    closer = differences.set_index(["first", "second", "measure"]).closer.sort_index()
+    assert set(closer["old", "old again"]) == {"no difference"}
+    assert closer["old", "new", "auc"] == closer["old", "new", "reach"] == "new"

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import tabgap
+from tabgap.errors import TabgapError, TooFewTables
+from tabgap.gap.discriminator import roc_auc
+from tabgap.gap.neighbours import nearest
+from tabgap.gap.verdict import grade
+from tests import reference
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("size", "k", "quantile"), [(60, 5, 0.95), (700, 3, 0.8)])
+def test_coverage_agrees_with_the_plain_statement(rng, size, k, quantile):
+    a, b = rng.normal(size=(size, 6)), rng.standard_t(3, size=(size, 6)) + 0.7
+    a[:, 0] = b[:, 0] = 4  # a zero range
+    families_a, families_b = rng.integers(size // 3, size=(2, size))
+    got = tabgap.coverage(a, b, k, quantile, families_a=families_a, families_b=families_b)
+    expected = reference.coverage(a, b, families_a, families_b, k, quantile)
+    assert (got.recall, got.precision, got.reach) == pytest.approx(expected)
+
+
+def test_neighbours_are_exact_among_many_points(rng):
+    points, queries = rng.random((3001, 5)), rng.random((300, 5))
+    expected = np.sort(np.linalg.norm(queries[:, None] - points, axis=2))[:, :7]
+    np.testing.assert_allclose(nearest(queries, points, 7)[0], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("kinds", [1, 3])
+def test_equal_sets_of_identical_points_cover_each_other(rng, kinds):
+    points = rng.normal(size=(kinds, 70)).repeat(20, axis=0)
+    assert vars(tabgap.coverage(points, points.copy())) == {"recall": 1, "precision": 1, "reach": 1}
+
+
+def test_a_narrow_cloud_in_a_wide_one_has_high_precision_and_low_recall(rng):
+    got = tabgap.coverage(0.15 * rng.normal(size=(400, 5)), rng.normal(size=(400, 5)))
+    assert got.precision > 0.99
+    assert got.recall < 0.05
+
+
+def test_one_distribution_is_not_told_from_itself(rng):
+    a, b = rng.normal(size=(2, 400, 8))
+    assert tabgap.discriminate(a, b, rounds=10).auc == pytest.approx(0.5, abs=0.07)
+    covered = tabgap.coverage(a, b)
+    assert (covered.recall, covered.reach) == pytest.approx((0.95, 0.97), abs=0.04)
+
+
+def test_the_discriminator_finds_and_names_a_shift(rng):
+    a, b = rng.normal(size=(2, 200, 6))
+    b[:, 4] += 2
+    told = tabgap.discriminate(a, b, rounds=5)
+    assert told.auc == pytest.approx(0.9, abs=0.05)
+    assert told.importances.argmax() == 4
+    assert told.auc == tabgap.discriminate(a, b, rounds=5).auc
+    assert told.auc != tabgap.discriminate(a, b, rounds=5, seed=1).auc
+
+
+def test_auc_agrees_with_scikit_learn_under_ties(rng):
+    labels, scores = rng.random(300) < 0.3, rng.integers(6, size=300)
+    assert roc_auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
+
+
+def test_bad_arrays_are_refused(rng):
+    good = rng.normal(size=(30, 3))
+    for measure in (tabgap.coverage, tabgap.discriminate):
+        with pytest.raises(TabgapError, match="finite"):
+            measure(good, good * np.nan)
+        with pytest.raises(TabgapError, match="same features"):
+            measure(good, good[:, :2])
+        with pytest.raises(TooFewTables):
+            measure(good, good[:4])
+
+
+def test_a_wide_interval_is_inconclusive():
+    intervals = [(0.52, 0.85), (0.45, 0.56), (0.6, 0.7), (0.95, 1)]
+    assert [grade({"auc_low": low, "auc_high": high}) for low, high in intervals] == [
+        "inconclusive",
+        "not told apart",
+        "distinguishable",
+        "easy to tell apart",
+    ]

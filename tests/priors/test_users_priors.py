@@ -1,0 +1,123 @@
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+from tabicl.prior import PriorDataset
+from tabicl.prior._genload import SavePriorDataset
+
+import tabgap
+from tabgap.corpora.build import load_records
+from tabgap.errors import TabgapError
+from tabgap.priors.batches import unbatch
+from tabgap.seeds import rng_for, seed_globals
+from tabgap.tables.source import Request, parse_source
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    sys.modules.pop("mine", None)
+
+
+def prior(code, **entry):
+    Path("mine.py").write_text(code)
+    return parse_source({"source": "python", "function": "mine:sample"} | entry)
+
+
+def records(source, pool=4):
+    return list(load_records(source, "mine", source.entries(Request("mine", pool)), 1))
+
+
+def test_a_function_gets_its_shape_params_and_seeded_globals():
+    code = "import numpy\ndef sample(rng, rows, columns, shift=0):\n"
+    prior(code + "    return numpy.random.rand(rows, columns) + shift")
+    first, again = (tabgap.sample("mine:sample", 1, rows=9, columns=4, shift=5)[0] for _ in "12")
+    assert first.shape == (9, 4) and first.min(axis=None) >= 5
+    assert first.equals(again)
+    with pytest.raises(TabgapError, match="params.shfit: unknown parameter; did you mean 'shift'"):
+        tabgap.sample("mine:sample", 1, shfit=5)
+
+
+def test_the_fingerprint_follows_local_imports_and_depends_on():
+    Path("parts").mkdir()
+    files = {"parts/__init__.py": "", "parts/a.py": "from . import b", "parts/b.py": ""}
+    for name, text in (files | {"weights.txt": "", "unrelated.py": ""}).items():
+        Path(name).write_text(text)
+    source = prior(
+        "def sample(rng, rows, columns):\n    import parts.a", depends_on=["weights.txt"]
+    )
+    for name in ("mine.py", "parts/a.py", "parts/b.py", "weights.txt", "unrelated.py"):
+        before = source.fingerprint()
+        Path(name).write_text(Path(name).read_text() + "\nedited = True")
+        assert (source.fingerprint() != before) == (name != "unrelated.py"), name
+    with pytest.raises(TabgapError, match="changed during the run"):
+        source.require_unchanged("an earlier version")
+
+
+def test_an_exception_keeps_its_own_traceback():
+    with pytest.raises(TabgapError, match=r"(?s)mine\.py\", line 2, in sample.*KeyError: 'oops'"):
+        records(prior("def sample(rng, rows, columns):\n    return {}['oops']"))
+
+
+def test_draws_that_hang_are_stopped():
+    with pytest.raises(TabgapError, match="3 draws in a row were stopped after 0.2 s"):
+        records(prior("def sample(rng, rows, columns):\n    while True: pass", timeout=0.2))
+
+
+SETTINGS = {"batch_size": 4, "batch_size_per_gp": 1, "max_features": 9, "max_seq_len": 90}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"sample = PriorDataset(n_jobs=1, **{SETTINGS})",
+        f"def sample():\n    return PriorDataset(n_jobs=2, **{SETTINGS})",
+    ],
+)
+def test_a_prior_dataset_works_as_it_is(code):
+    source = prior(f"from tabicl.prior import PriorDataset\n{code}")
+    tables = [record.table for record in records(source, pool=6)]
+    assert len(tables) == 6
+    assert all(table.rows == 90 and table.cells.std(axis=1).min() > 0 for table in tables)
+    with pytest.raises(TabgapError, match="cannot be given shapes"):
+        source.sampler()
+
+
+def batch(**settings):
+    seed_globals(rng_for(0))
+    return PriorDataset(n_jobs=1, **SETTINGS, **settings).get_batch()
+
+
+def assert_holds(path, features, target, widths, lengths):
+    loaded = [each for each in records(parse_source({"source": "dump", "path": path}), 20)]
+    for at, record in enumerate(loaded[:4]):
+        expected = np.column_stack([features[at][:, : widths[at]], target[at]])
+        assert np.array_equal(record.table.cells.T, expected[: lengths[at]])
+    return loaded[4:]
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+def test_tabicls_saved_batches_lose_their_padding(ragged):
+    parts = batch(seq_len_per_gp=ragged, min_seq_len=70)
+    saver = SimpleNamespace(args=SimpleNamespace(seq_len_per_gp=ragged), save_dir=Path())
+    SavePriorDataset.save_batch_sparse(saver, 0, *parts)
+    Path("batch_000001.pt").write_text("cut short")
+    (broken,) = assert_holds(".", *parts[:4])
+    assert broken.reason.startswith("not a batch that tabicl saved")
+    assert [len(table) for table in unbatch(parts)] == parts[3].tolist()
+
+
+def test_an_hdf5_dump_loses_padding_that_it_counts_as_real():
+    features, target, widths, lengths, _ = batch()
+    assert len(set(widths.tolist())) > 1
+    with h5py.File("dump.h5", "w") as file:
+        file["X"] = np.pad(features, ((0, 0), (0, 30), (0, 5)))
+        file["y"] = np.pad(target, ((0, 0), (0, 30)))
+        # TFM-Playground stores the width of the batch for each of its tables.
+        file["num_features"], file["num_datapoints"] = [widths.max()] * 4, lengths
+    assert assert_holds("dump.h5", features, target, widths, lengths) == []

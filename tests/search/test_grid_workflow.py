@@ -1,0 +1,56 @@
+import json
+
+import pandas as pd
+
+from tabgap.corpora.corpus import Corpus
+from tabgap.search.slots import search_slots, unseen
+from tests.workflow import toy
+from tests.workflow.toy import CONFIG
+
+GRID = "results/grid/configurations.parquet"
+TROUBLE = """
+plain = sample
+def sample(rng, rows, columns, skewed=0.3, mode="ok", idle=0):
+    if mode == "raises":
+        raise RuntimeError("no such mode")
+    while mode == "hangs" and rows == {rows}:
+        pass
+    return plain(rng, rows, columns, skewed)
+"""
+
+
+def test_a_users_prior_is_searched_by_the_direct_route(project):
+    axes = {"mode": ["ok", "raises", "hangs"], "skewed": [0.0, 1.0]}
+    axes["idle"] = {"values": [0, 1], "when": {"mode": ["ok"]}}
+    grid = CONFIG["grid"] | {"axes": axes, "timeout": 2}
+    toy.copy_checkout(project)
+    toy.set_up(project, grid=grid)
+    project.run("results/corpora/real/index.parquet")
+    rows = first_slot(project).shape[0]
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(TROUBLE.format(rows=rows))
+    project.run("grid_search")
+
+    scored = pd.read_parquet(project.folder / GRID)
+    assert scored.groupby("mode").reason.agg(set).to_dict() == {
+        "ok": {""},
+        "raises": {"RuntimeError: no such mode"},
+        "hangs": {"stopped after 2 s"},
+    }
+    assert scored.auc.isna().equals(scored.status == "failed")
+    assert "give 2 distinct samples, 4 failed" in (project.results / "report.html").read_text()
+    top = project.table("grid_top")
+    assert list(top["rank"]) == ["1", "default"]
+    assert json.loads(top.parameters[0])["skewed"] == 1
+    idle = project.table("sensitivity").set_index("parameter").does_nothing.to_dict()
+    assert idle == {"skewed": False, "idle": True}
+
+    toy.edit(project.checkout / "src/tabgap/features/paper.py", '"missing_share"', '"gaps"')
+    assert set(project.jobs(GRID)) == {"featurize_grid", "score_grid", "reduce_grid"}
+
+
+def first_slot(project):
+    real = Corpus(project.results / "corpora/real/index.parquet")
+    slots = search_slots(real, 20, 0)
+    assert len(unseen(real, slots)) == 30
+    return slots[0]

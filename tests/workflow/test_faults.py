@@ -1,0 +1,69 @@
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.workflow import toy
+from tests.workflow.toy import AUC, CONFIG
+
+
+@pytest.fixture(scope="module")
+def finished(module_project):
+    toy.set_up(module_project)
+    module_project.run(AUC)
+    return module_project, module_project.table("auc")
+
+
+def last_lines(output):
+    return output[output.index("tabgap: ") :]
+
+
+def test_a_bad_config_stops_with_one_line(project):
+    project.configure(sample_szie=100)
+    *_, line = project.run(succeeds=False).splitlines()
+    assert line == "tabgap: bad config: sample_szie: unknown key; did you mean 'sample_size'?"
+    project.configure(**CONFIG)
+    output = project.run(succeeds=False)
+    assert "tabgap: bad config: corpora." in output and "Traceback" not in output
+    assert not list(project.results.rglob("*.*"))
+
+
+def test_a_priors_exception_ends_the_output(project):
+    toy.set_up(project)
+    toy.edit(project.folder / "my_prior.py", "size=(rows, 3)", "size=(rows, three)")
+    cause = last_lines(project.run(AUC, succeeds=False))
+    assert 'my_prior.py", line 9, in sample' in cause
+    assert "NameError: name 'three'" in cause
+
+
+def test_a_truncated_file_is_named_and_gives_no_table(finished):
+    project, expected = finished
+    damaged = project.results / "comparisons/mine/real/0/features-0.parquet"
+    damaged.write_bytes(damaged.read_bytes()[:500])
+    assert "features-0.parquet is damaged" in last_lines(project.run(AUC, succeeds=False))
+    damaged.unlink()
+    project.run(AUC)
+    assert project.table("auc").equals(expected)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_second_run_is_refused_and_a_stopped_one_is_taken_up(finished, stop):
+    project, expected = finished
+    slow = project.folder / "slow"
+    slow.touch()
+    wait = "\nimport os, time\nwhile os.path.exists('slow'):\n    open('started', 'w')\n    time.sleep(0.1)\n"
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(wait)
+    (started := project.folder / "started").unlink(missing_ok=True)
+    with subprocess.Popen(project.command(AUC), cwd=project.folder, start_new_session=True) as run:
+        while not started.exists():
+            assert run.poll() is None
+            time.sleep(0.1)
+        assert "another run is using this folder" in project.run(AUC, succeeds=False)
+        os.killpg(run.pid, stop)
+        slow.unlink()
+    assert run.returncode != 0
+    project.run(AUC)
+    assert project.table("auc").equals(expected)
