@@ -157,7 +157,8 @@ def pool_of(name):
 
 def download_folder(name):
     source_fingerprint(name)
-    return f"{RESULTS}/downloads/{name}-{fingerprint.of_values(CORPORA[name].plain(), POOL)}"
+    identity = fingerprint.of_values(CORPORA[name].download_identity(POOL))
+    return f"{RESULTS}/downloads/{name}-{identity}"
 
 
 def source_inputs(name):

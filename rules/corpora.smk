@@ -22,6 +22,7 @@ rule download_corpus:
     params:
         source=lambda w: CORPORA[w.corpus].plain(),
         pool=POOL,
+        files=lambda w: fingerprint.of_files(CORPORA[w.corpus].files()),
         # Not an output, so that an interrupted download keeps what it has.
         folder=lambda w: download_folder(w.corpus),
     script:

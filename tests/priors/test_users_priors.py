@@ -94,7 +94,7 @@ def batch(**settings):
 
 
 def assert_holds(path, features, target, widths, lengths):
-    loaded = [each for each in records(parse_source({"source": "dump", "path": path}), 20)]
+    loaded = records(parse_source({"source": "dump", "path": path}), 20)
     for at, record in enumerate(loaded[:4]):
         expected = np.column_stack([features[at][:, : widths[at]], target[at]])
         assert np.array_equal(record.table.cells.T, expected[: lengths[at]])

@@ -8,6 +8,13 @@ import pytest
 from tests.workflow import toy
 from tests.workflow.toy import AUC, CONFIG
 
+WAIT = """
+import os, time
+while os.path.exists("slow"):
+    open("started", "w").close()
+    time.sleep(0.1)
+"""
+
 
 @pytest.fixture(scope="module")
 def finished(module_project):
@@ -53,9 +60,8 @@ def test_a_second_run_is_refused_and_a_stopped_one_is_taken_up(finished, stop):
     project, expected = finished
     slow = project.folder / "slow"
     slow.touch()
-    wait = "\nimport os, time\nwhile os.path.exists('slow'):\n    open('started', 'w')\n    time.sleep(0.1)\n"
     with (project.folder / "my_prior.py").open("a") as file:
-        file.write(wait)
+        file.write(WAIT)
     (started := project.folder / "started").unlink(missing_ok=True)
     with subprocess.Popen(project.command(AUC), cwd=project.folder, start_new_session=True) as run:
         while not started.exists():

@@ -30,6 +30,9 @@ class T4(Source):
     def needs_download(self) -> bool:
         return self.path is None
 
+    def download_identity(self, pool: int) -> tuple:
+        return self.repository, self.revision, self.seed, pool
+
     def download(self, request: Request) -> None:
         download_sample(self.repository, self.revision, self.seed, request.pool, request.downloads)
 

@@ -48,6 +48,9 @@ class TabFM(Source):
     def needs_download(self) -> bool:
         return True
 
+    def download_identity(self, pool: int) -> str:
+        return self.datasets
+
     def download(self, request: Request) -> None:
         listing = request.downloads / "list.json"
         if self.files() or not listing.exists():

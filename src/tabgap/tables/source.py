@@ -90,6 +90,10 @@ class Source(Settings):
     def needs_download(self) -> bool:
         return False
 
+    def download_identity(self, pool: int) -> Any:
+        """The plain values that decide what is downloaded. No other change starts it afresh."""
+        raise NotImplementedError
+
     def download(self, request: Request) -> None:
         """Fill `request.downloads`, going on from what an interrupted call left there."""
         raise NotImplementedError

@@ -1,0 +1,13 @@
+"""Run every benchmark, or those named. Fails if a bar is missed."""
+
+import subprocess
+import sys
+
+ALL = "features coverage first_run equivalence grid scale faults large_files fuzz_reader"
+
+missed = []
+for name in sys.argv[1:] or ALL.split():
+    print(f"\n== {name}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        missed.append(name)
+sys.exit(f"missed or failed: {', '.join(missed)}" if missed else 0)

@@ -1,0 +1,41 @@
+# The paper's study. It downloads T4 and TabFM, which need tokens: see docs/paper.md.
+corpora:
+  t4: {source: t4}
+  tabfm: {source: tabfm}
+  tabicl: {source: tabicl_v1}
+pairs: [[tabicl, t4], [tabicl, tabfm], [t4, tabfm]]
+published: {tabicl: TabICL, t4: T4, tabfm: TabFM}
+feature_sets: [full, scalars, histograms, col_hists, corr_hists]
+seeds: [0]
+sample_size: 1000
+bootstrap_rounds: 200
+match_rows: false
+
+grid:
+  prior: tabicl
+  against: t4
+  resolution: 6                     # 871,776 configurations; 4 gives 82,176
+  axes:
+    prior_type: [mlp_scm, tree_scm, mix_scm]
+    max_classes: {low: 2, high: 20, integer: true}
+    cat_prob: {low: 0, high: 0.6}
+    multiclass_ordered_prob: {low: 0, high: 1}
+    balanced: [false, true]
+    replay_small: [false, true]
+    tree_model:
+      values: [decision_tree, extra_trees, random_forest, xgboost]
+      when: &trees {prior_type: [tree_scm, mix_scm]}
+    tree_depth_lambda: {low: 0.3, high: 1, when: *trees}
+    tree_n_estimators_lambda: {low: 0.3, high: 1, when: *trees}
+    mix_prob_mlp: {low: 0, high: 1, when: {prior_type: [mix_scm]}}
+  timeout: 3600
+  score_shards: 4
+  validation: {top: 5, repeats: 5, tables: 1000, bootstrap_rounds: 200}
+
+optimize:
+  tpe_trials: 1000
+  population: 16
+  generations: 100
+  joint_runs: 50
+  joint_trials: 20
+  joint_tables: 500

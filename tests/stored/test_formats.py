@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tabgap import stored
+from tabgap.errors import TabgapError
+from tabgap.features.samples import read_samples
+from tabgap.tables.shards import list_shard, read_shard
+
+VERSION_1 = Path(__file__).with_name("version-1")
+
+
+def test_a_shard_of_version_1_opens_whole():
+    ((id, table),) = read_shard(VERSION_1 / "shard.parquet")
+    assert (id, table.names, table.has_target) == ("pets", ("größe", "kind"), True)
+    np.testing.assert_array_equal(table.cells, [[1.5, np.nan, 4], [0, 1, 0]])
+    assert table.holds_numbers.tolist() == [True, False]
+    listing = list_shard(VERSION_1 / "shard.parquet")
+    assert listing[["family", "source", "reason"]].values.tolist() == [
+        ["f", "s", ""],
+        ["", "", "empty"],
+    ]
+
+
+def test_features_of_version_1_open_whole():
+    samples = read_samples([VERSION_1 / "features.parquet"], "a", "full")
+    assert samples.vectors.tolist() == [[1, 2.5], [3, 4]]
+    assert (list(samples.tables), list(samples.families)) == (["t1", "t2"], ["f", "f"])
+
+
+def test_a_later_version_and_a_foreign_file_are_refused(tmp_path):
+    (tmp_path / "later.json").write_text('{"format": 99, "content": 1}')
+    with pytest.raises(TabgapError, match="format version 99"):
+        stored.read_json(tmp_path / "later.json")
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "foreign.parquet")
+    with pytest.raises(TabgapError, match="not written by tabgap"):
+        stored.read_frame(tmp_path / "foreign.parquet")
+
+
+def test_a_flipped_bit_is_found(tmp_path):
+    path = tmp_path / "numbers.parquet"
+    stored.write_frame(pd.DataFrame({"a": np.random.default_rng(0).random(2000)}), path)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(TabgapError, match="damaged"):
+        stored.read_frame(path)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    stored.write_text("old", tmp_path / "file")
+    with pytest.raises(OSError), stored.replacing(tmp_path / "file") as partial:
+        partial.write_text("half")
+        raise OSError
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_name_is_no_formula_in_a_spreadsheet(tmp_path):
+    frame = pd.DataFrame({"table": ["=1+1", "@x", "plain"], "value": [-1, -2, 3]})
+    stored.publish(frame, [tmp_path / "t.csv", tmp_path / "t.parquet"])
+    assert (tmp_path / "t.csv").read_text().split() == [
+        "table,value",
+        "'=1+1,-1",
+        "'@x,-2",
+        "plain,3",
+    ]
+    assert stored.read_frame(tmp_path / "t.parquet").equals(frame)

@@ -1,0 +1,104 @@
+"""The smoke run of every target, from a wheel, and its report in a real browser."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from zipfile import ZipFile
+
+import pytest
+
+from tests.conftest import ROOT, Project
+
+SECTIONS = [
+    "gap",
+    "ranking",
+    "grid_search",
+    "optimize",
+    "performance",
+    "fit_prior",
+    "prior_ablation",
+]
+SMOKE = ["--configfile", "config/smoke.yaml"]
+
+
+class Installed(Project):
+    """Runs `tabgap run` from an unpacked wheel, not from the checkout."""
+
+    def command(self, *arguments, cores=2):
+        site = f"PYTHONPATH={self.checkout}"
+        return ["env", site, sys.executable, "-m", "tabgap", "run", *arguments, f"--cores={cores}"]
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={site}"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    ZipFile(next(site.glob("*.whl"))).extractall(site)
+    project = Installed(tmp_path_factory.mktemp("an empty földer"), site)
+    output = project.run("all", *SECTIONS[1:], *SMOKE)
+    assert str(site) in output and str(ROOT / "src") not in output
+    return project
+
+
+def test_the_tables_have_their_columns_and_no_gaps(smoke):
+    promised = {
+        "auc": "a b feature_set n auc auc_std",
+        "coverage": "a b feature_set n recall precision reach recall_std precision_std reach_std",
+        "corpora": "corpus found used skipped",
+        "skipped": "corpus table reason",
+        "by_table": "a b table distance covered nearest differs_in",
+        "grid_top": "rank auc recall precision",
+        "sensitivity": "parameter effect",
+        "optimize_top": "optimiser auc reach joint",
+        "ranking": "against rank prior auc reach",
+        "fitted_prior": "prior against feature_set auc recall precision reach",
+    }
+    for name, columns in promised.items():
+        table = smoke.table(name)[columns.split()]
+        assert len(table) and table.notna().all(axis=None), name
+    corpora = smoke.table("corpora")
+    assert corpora.found.equals(corpora.used + corpora.skipped)
+    assert corpora.skipped.sum() == len(smoke.table("skipped"))
+    assert smoke.table("auc").query("a == 'tabicl' and b == 'uci'").auc.iloc[0] > 0.7
+    idle = smoke.table("sensitivity").query("does_nothing").parameter
+    assert list(idle) == ["multiclass_ordered_prob"]
+
+
+def test_one_target_keeps_the_other_sections_and_reruns_nothing(smoke):
+    assert not smoke.jobs("-n", *SMOKE)
+
+
+def test_snakemakes_own_report_has_the_captions(smoke):
+    smoke.run("--report", "snakemake.html", *SMOKE)
+    assert "Recall and precision for each k" in (smoke.folder / "snakemake.html").read_text()
+
+
+def test_the_page_loads_with_no_network_and_no_console_error(smoke, tmp_path):
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+
+    def load(page):
+        flags = "--headless --disable-gpu --disable-background-networking --no-first-run"
+        flags += " --disable-component-update --disable-sync --disable-quic --enable-logging=stderr"
+        flags += " --no-sandbox" * (os.geteuid() == 0)
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND"
+        command = [chromium, *flags.split(), offline, f"--user-data-dir={tmp_path}/profile"]
+        done = subprocess.run(
+            [*command, "--dump-dom", page.as_uri()], capture_output=True, text=True
+        )
+        return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
+
+    report = smoke.results / "report.html"
+    dom, console = load(report)
+    assert console == []
+    assert re.findall(r'<section id="(\w+)"', dom) == [*SECTIONS, "skipped", "settings"]
+    figures = list(smoke.results.glob("figures/*/*.png"))
+    assert dom.count('<img src="data:image/png') == len(figures) > len(SECTIONS)
+    assert all(figure.with_suffix(".pdf").exists() for figure in figures)
+
+    # The page's policy refuses any request, and that shows in the console.
+    (leaky := tmp_path / "leaky.html").write_text(report.read_text() + '<img src="other.png">')
+    assert load(leaky)[1]
