@@ -25,7 +25,7 @@ def tables(folder):
 
 
 def disturb(folder, jobs, delay, action):
-    """Call `action(process)` a moment after `jobs` jobs have finished. Gives the exit and output."""
+    """Call `action(process)` a moment after `jobs` jobs have finished. Gives status and output."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(COMMAND, cwd=folder, start_new_session=True, **pipes) as run:
         for line in run.stdout:

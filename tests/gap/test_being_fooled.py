@@ -46,7 +46,8 @@ def test_junk_raises_recall_but_not_reach():
     rng = np.random.default_rng(0)
     prior = [sample(rng, 200, 8, skewed=0, categorical=0) for _ in range(200)]
     real = [sample(rng, 200, 8, skewed=0.6) for _ in range(200)]
-    junk = [pd.DataFrame(rng.standard_cauchy((200, rng.integers(2, 60))) ** 2) for _ in range(14)]
+    shapes = np.exp(rng.uniform(-4, 3, size=(14, 2)))
+    junk = [pd.DataFrame(rng.beta(*shape, size=(200, rng.integers(2, 60)))) for shape in shapes]
     clean, spoiled = full(prior, real), full(prior[14:] + junk, real)
     assert spoiled.recall > clean.recall + 0.3
     assert spoiled.reach <= clean.reach + 0.02

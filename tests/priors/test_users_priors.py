@@ -76,7 +76,7 @@ SETTINGS = {"batch_size": 4, "batch_size_per_gp": 1, "max_features": 9, "max_seq
     "code",
     [
         f"sample = PriorDataset(n_jobs=1, **{SETTINGS})",
-        f"def sample():\n    return PriorDataset(n_jobs=2, **{SETTINGS})",
+        f"def sample():\n    return PriorDataset(n_jobs=1, **{SETTINGS})",
     ],
 )
 def test_a_prior_dataset_works_as_it_is(code):

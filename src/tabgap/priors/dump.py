@@ -42,7 +42,7 @@ class Dump(Source):
         # From as many files as it can, because the tables of one batch share settings.
         files = _chosen(self.files(), request.pool, "files")
         quota = -(-request.pool // len(files))
-        return [entry for file in files for entry in _batch_entries(file, quota)]
+        return [entry for file in files for entry in _batch_entries(file.absolute(), quota)]
 
     def _hdf5_entries(self, pool: int) -> list[Entry]:
         import h5py
