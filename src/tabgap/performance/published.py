@@ -45,7 +45,8 @@ def read_published(published: Published, name_in_tabarena: str | None) -> pd.Dat
             rows = pd.read_parquet(path)
         else:
             names = dict.fromkeys(["task", "model", "dataset", "method"], str)
-            rows = pd.read_csv(path, converters=names)
+            blank = {column: ["", "NA", "NaN", "nan"] for column in ("score", "metric_error")}
+            rows = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=blank)
     except ValueError as error:
         raise TabgapError(f"{path} cannot be read: {describe(error)}") from error
 

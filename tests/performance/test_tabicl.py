@@ -1,0 +1,147 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.datasets import load_iris
+from tabicl import TabICLClassifier
+
+from tabgap.errors import TabgapError
+from tabgap.performance.embeddings import embed, embed_all
+from tabgap.performance.model_settings import InferenceSettings, TrainingSettings
+from tabgap.performance.pretraining import pretrain
+from tabgap.performance.prior_tables import draw_training_tables
+from tabgap.performance.scoring import macro_auc
+from tabgap.performance.tabicl_engine import Checkpoint, new_network
+from tabgap.performance.tabicl_scoring import score_checkpoint
+from tabgap.performance.tasks import TaskLimits, as_task, split
+from tabgap.priors.prior import Prior
+
+TABLES = {"count": 100, "rows": 64, "max_features": 4}
+IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())
+
+
+class Messy(Prior):
+    """Clusters, at shapes of its own, with text, missing values and some useless targets."""
+
+    source: str = "messy"
+    classes: int = 3
+
+    def sampler(self):
+        def sample(rng, rows, columns):
+            target = rng.integers(
+                self.classes if rng.random() < 0.9 else 1, size=rng.integers(40, 90)
+            )
+            centres = rng.normal(size=(self.classes, rng.integers(2, 7))) * 3
+            table = pd.DataFrame(rng.normal(centres[target]) * 1e200)
+            table[0] = (table[0] > 0).map({True: "high", False: "low"})
+            table = table.assign(target=[f"class {label}" for label in target])
+            return table.mask(rng.random(table.shape) < 0.1)
+
+        return sample
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "small.ckpt"
+    settings = TrainingSettings(tables=TABLES, steps=120, batch_rows=40)
+    return path, pretrain(Messy(), settings, 0, path)
+
+
+def test_a_small_model_learns_from_a_messy_prior(trained):
+    path, summary = trained
+    assert summary["loss"][-1] < summary["loss"][0] / 2
+    assert summary["skipped"] == {
+        "its target does not have 2 to 10 classes": 100 - summary["tables"]
+    }
+    scores = score_checkpoint(path, [("iris", IRIS)], [0], InferenceSettings(), [0, 16, 2])
+    assert (scores.auc[:2] > 0.9).all()
+    assert scores.reason.tolist() == ["", "", "3 classes do not fit in 2 rows"]
+
+
+def test_the_stock_classifier_reads_the_checkpoint_and_scores_the_same(trained):
+    settings = {"n_estimators": 2, "norm_methods": ["none", "power"], "device": "cpu"}
+    seen, truth = split(IRIS, "iris", 0)
+    stock = TabICLClassifier(
+        model_path=trained[0], allow_auto_download=False, random_state=seen.seed, **settings
+    )
+    ours = Checkpoint(trained[0]).classifier(random_state=seen.seed, **settings)
+    expected, got = (
+        model.fit(seen.train, seen.labels).predict_proba(seen.test) for model in (stock, ours)
+    )
+    np.testing.assert_array_equal(got, expected)
+    scores = score_checkpoint(trained[0], [("iris", IRIS)], [0], InferenceSettings(**settings))
+    assert scores.auc[0] == pytest.approx(macro_auc(truth, expected))
+
+
+def test_the_seed_alone_decides_the_checkpoint(tmp_path):
+    settings = TrainingSettings(tables=TABLES | {"count": 10}, steps=2)
+    files = []
+    for run, seed in enumerate([0, 0, 1]):
+        torch.manual_seed(run)
+        pretrain(Messy(), settings, seed, tmp_path / f"{run}.ckpt")
+        files.append((tmp_path / f"{run}.ckpt").read_bytes())
+    assert files[0] == files[1] != files[2]
+
+
+def test_training_tables_keep_to_the_budget_whatever_the_shards():
+    settings = TrainingSettings(tables=TABLES | {"count": 12}).tables
+
+    def drawn(*shares):
+        records = (
+            each for of in shares for each in draw_training_tables(Messy(), settings, 0, *of)
+        )
+        return {each.id: each.table.cells for each in records if each.table}
+
+    whole = drawn((0, 1))
+    np.testing.assert_equal(drawn((0, 2), (1, 2)), whole)
+    assert np.max([cells.shape for cells in whole.values()], axis=0).tolist() == [5, 64]
+
+
+def test_a_prior_without_class_targets_is_refused(tmp_path):
+    settings = TrainingSettings(tables=TABLES | {"count": 10})
+    with pytest.raises(TabgapError, match="10: its target does not have 2 to 10 classes"):
+        pretrain(Messy(classes=40), settings, 0, tmp_path / "small.ckpt")
+
+
+def test_a_damaged_or_newer_checkpoint_is_refused(trained, tmp_path):
+    path = tmp_path / "bad.ckpt"
+    path.write_bytes(trained[0].read_bytes()[:5000])
+    with pytest.raises(TabgapError, match="is damaged"):
+        Checkpoint(path)
+    torch.save(torch.load(trained[0]) | {"tabgap_format": 99}, path)
+    with pytest.raises(TabgapError, match="format version 99"):
+        Checkpoint(path)
+
+
+V1 = {"col_affine": True, "col_feature_group": False, "col_target_aware": False, "col_ssmax": False}
+
+
+@pytest.mark.parametrize("design", [V1, {}], ids=["v1", "v2"])
+def test_embeddings_under_the_released_architecture(design, tmp_path):
+    # tabicl's defaults are the released sizes. Embeddings do not reach the in-context learner.
+    config = design | {"icl_num_blocks": 1}
+    path = tmp_path / "released.ckpt"
+    torch.save({"config": config, "state_dict": new_network(config).state_dict()}, path)
+    checkpoint, table = Checkpoint(path), IRIS.with_rows(30, np.random.default_rng(0))
+    columns, rows = embed(checkpoint, table, "cpu")
+    assert (len(columns), len(rows)) == (128, 512)
+
+    def after(change):
+        cells = table.cells.copy()
+        change(cells)
+        return np.concatenate(embed(checkpoint, replace(table, cells=cells), "cpu"))
+
+    both = np.concatenate([columns, rows])
+    np.testing.assert_array_equal(after(lambda cells: cells[-1].fill(0)), both)
+    np.testing.assert_allclose(after(lambda cells: cells[0].__imul__(1000)), both, atol=1e-5)
+    assert np.abs(after(lambda cells: cells[0].__ipow__(9)) - both).max() > 1e-3
+
+
+def test_the_column_embedding_is_the_mean_over_real_columns(trained):
+    checkpoint = Checkpoint(trained[0])
+    alone = [embed(checkpoint, IRIS.with_columns(np.array([at, 4])))[0] for at in range(4)]
+    (row,) = embed_all(checkpoint, [("iris", IRIS)], "cpu").itertuples()
+    np.testing.assert_allclose(row.tabicl_columns, np.mean(alone, axis=0), atol=1e-5)
+    assert np.abs(row.tabicl_columns).max() < 20  # the CLS slots hold −100

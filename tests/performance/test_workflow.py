@@ -1,0 +1,114 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tabgap import fingerprint
+from tabgap.config import load_config
+from tabgap.errors import TabgapError
+
+SCRIPTS = Path(__file__).parents[2] / "workflow" / "scripts"
+CORPORA = {"forest": {"source": "forest"}}
+PUBLISHED = ["iris0", "zoo", "glass", "pima", "wdbc", "bupa"]
+
+
+@pytest.fixture(scope="module")
+def finished(module_project, shared_data):
+    """A run on TALENT's examples, beside `uci` with scores from a file."""
+    rows = [f"{task},tabicl,0.{at + 4}\n{task},rf,0.65" for at, task in enumerate(PUBLISHED)]
+    (module_project.folder / "scores.csv").write_text("\n".join(["task,model,score", *rows]))
+    module_project.performance = {
+        "model": "small",
+        "prior": "forest",
+        "small": {"tables": {"count": 20, "rows": 64, "max_features": 8}, "steps": 3},
+        "inference": {"n_estimators": 1},
+        "benchmarks": {
+            "talent": {"source": "talent", "path": str(shared_data / "talent")},
+            "uci": {"source": "uci", "published": {"path": "scores.csv"}},
+        },
+        "limits": {"rows": 100, "features": 8},
+        "baselines": {"logistic_regression": {}, "knn": {}},
+        "split_seeds": [0, 1],
+        "contexts": [8],
+        "shards": 1,
+    }
+    module_project.configure(corpora=CORPORA, performance=module_project.performance)
+    module_project.run("performance", cores=1)
+    return module_project
+
+
+def test_every_task_is_accounted_for(finished):
+    counts = finished.table("task_counts").set_index("benchmark")
+    assert counts.loc["talent", "found":"ranked"].tolist() == [3, 1, 0, 2]
+    assert counts.loc["uci", "found":"ranked"].tolist() == [57, 0, 51, 6]
+    scores = finished.table("task_scores").set_index(["task", "model", "context"])
+    assert scores.auc["mfeat-factors", "logistic_regression", 0] > 0.8
+    assert scores.reason["mfeat-factors", "tabicl", 8] == "10 classes do not fit in 8 rows"
+
+
+def test_the_correlations_are_those_of_the_published_tables(finished):
+    correlations = finished.table("correlation")
+    assert len(correlations) == 3 * 9 * 3 == len(finished.table("partial_correlation")) / 2
+    distances = finished.table("task_distances").set_index(["representation", "task"]).distance
+    for row in correlations.query(
+        "benchmark == 'uci' and measure == 'mean_relative_auc'"
+    ).itertuples():
+        of_tasks = distances[row.representation][PUBLISHED].reset_index(drop=True)
+        assert row.r == pytest.approx(of_tasks.corr(of_tasks.index.to_series()))
+    assert set(correlations.query("benchmark == 'talent'").reason) == {"too few tasks"}
+    assert set(finished.table("context_sweep").benchmark) == {"talent"}
+
+
+def test_the_report_names_the_model_and_shows_the_figures(finished):
+    page = (finished.results / "report.html").read_text()
+    assert re.search(r"small TabICL of [\d,]+ parameters.*prior forest", page)
+    assert "The scores on uci were not measured here" in page
+    assert page.count("<img") == 3
+
+
+def test_a_feature_setting_reruns_distances_and_no_model(finished):
+    features = {"table_bins": 10, "numeric_ratio": 0.05}
+    finished.configure(corpora=CORPORA, performance=finished.performance, features=features)
+    rerun = {"measure_distances", "correlate", "build_section", "build_report", "performance"}
+    assert set(finished.jobs("performance", "-n")) == rerun
+
+
+def test_the_features_code_reruns_distances_and_no_model(tmp_path, monkeypatch):
+    library = shutil.copytree(fingerprint.LIBRARY, tmp_path / "tabgap")
+    monkeypatch.setattr(fingerprint, "LIBRARY", library)
+    rules = (SCRIPTS.parents[1] / "rules" / "performance.smk").read_text()
+    scripts = [*re.findall(r'code\("(\w+)"\)', rules), "build_shard", "index_corpus"]
+    files = [*(SCRIPTS / f"{name}.py" for name in scripts), library / "priors" / "tabicl_v1.py"]
+    before = {file: fingerprint.of_code(file) for file in files}
+    for module in library.glob("features/*.py"):
+        module.write_text(module.read_text() + "# changed\n")
+    changed = [file.stem for file in files if fingerprint.of_code(file) != before[file]]
+    assert changed == ["measure_distances"]
+
+
+def test_published_scores_and_feature_sets_need_no_checkpoint(project):
+    (project.folder / "scores.csv").touch()
+    benchmarks = {"tabarena": {"source": "tabarena", "published": {"path": "scores.csv"}}}
+    project.configure(performance={"benchmarks": benchmarks, "representations": ["full"]})
+    jobs = set(project.jobs("performance", "-n"))
+    assert {"download_benchmark", "draw_model_prior", "correlate"} <= jobs
+    assert not jobs & {"download_checkpoint", "score_tabicl", "score_baselines"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "smal"}, "model: .*did you mean 'small'"),
+        ({"model": "mine.ckpt"}, "prior: missing"),
+        ({"prior": "tabicll"}, "prior: unknown corpus"),
+        ({"baselines": {"xgbost": {}}}, "baselines.xgbost.estimator: .*'xgboost'"),
+        ({"baselines": {"svm": {"early_stopping": 5}}}, "baselines.svm.early_stopping"),
+        ({"benchmarks": {"pooled": {"source": "uci"}}}, "benchmarks.pooled: that name is kept"),
+        ({"benchmarks": {"b": {"source": "derived", "corpus": "x"}}}, "benchmarks.b.corpus"),
+        ({"representations": ["tabicl_row"]}, "representations.0: .*'tabicl_rows'"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(TabgapError, match=f"^performance.{message}"):
+        load_config([], {"performance": settings})
