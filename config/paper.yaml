@@ -39,3 +39,20 @@ optimize:
   joint_runs: 50
   joint_trials: 20
   joint_tables: 500
+
+performance:
+  model: released
+  benchmarks:
+    talent: {source: talent}
+    tabarena: {source: tabarena}
+  limits: {rows: null, features: null}
+  baselines:                        # LightGBM and CatBoost come with the `boosting` extra
+    xgboost: {params: {n_estimators: 2000}, early_stopping: 50}
+    lightgbm: {params: {n_estimators: 2000}, early_stopping: 50}
+    catboost: {params: {n_estimators: 2000}, early_stopping: 50}
+    random_forest: {params: {n_estimators: 2000, max_depth: 12}}
+    logistic_regression: {}
+    svm: {}
+    knn: {}
+    # The paper also has AutoGluon. Add it by import path: see docs/performance.md.
+  shards: 50

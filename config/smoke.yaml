@@ -7,6 +7,7 @@ seeds: [0]
 sample_size: 24
 bootstrap_rounds: 3
 grid:
+  against: uci
   axes:
     prior_type: [mlp_scm, tree_scm]
     max_classes: [2, 5]
@@ -17,3 +18,20 @@ grid:
   validation: {top: 1, repeats: 1, tables: 28, bootstrap_rounds: 2}
 optimize: {tpe_trials: 2, population: 2, generations: 1, joint_runs: 1, joint_trials: 2, joint_tables: 20}
 ranking: {priors: [tabicl], against: [uci], own_shapes: [tabicl]}
+performance:
+  model: small
+  small: {tables: {count: 24, rows: 64, max_features: 6}, steps: 10}
+  inference: {n_estimators: 1}
+  benchmarks: {uci: {source: uci}}
+  limits: {rows: 64, features: 6}
+  baselines: {logistic_regression: {}, knn: {}}
+  split_seeds: [0]
+  contexts: [16]
+  shards: 1
+fit_prior: {against: [uci], splits: [0], choose_share: 0.15, test_share: 0.42, column_kinds: [10]}
+prior_ablation:
+  seeds: [0, 1]
+  training: {tables: {count: 24, rows: 64, max_features: 4}, steps: 3, embed_dim: 16, blocks: [1, 1, 1]}
+  inference: {n_estimators: 1}
+  benchmarks: []
+  derived_tasks: 4

@@ -17,6 +17,7 @@ dependencies:
       - kagglehub==1.0.3
       - matplotlib==3.11.2
       - numpy==2.4.6
+      - openml==0.15.1
       - openpyxl==3.1.5
       - optuna==5.1.0
       - pandas==3.1.2

@@ -61,6 +61,12 @@ def source_fingerprint(name):
         stop(f"bad config: corpora.{name.partition('@')[0]}: {error}")
 
 
+def prior_version(name, key):
+    if not CORPORA[name].is_synthetic:
+        stop(f"bad config: {key}: {name} holds real tables, and is no prior")
+    return source_fingerprint(name)
+
+
 def scaled(first_try):
     """A resource (MB or minutes) that grows with each retry."""
     return lambda wildcards, attempt: int(first_try * attempt) + 1

@@ -47,9 +47,9 @@ def model_checkpoint(wildcards):
 
 
 def model_prior_version(wildcards):
-    if not MODEL_PRIOR.is_synthetic:
-        stop(f"bad config: performance.prior: {PERF.prior} holds real tables, and is no prior")
-    return source_fingerprint(PERF.prior) if PERF.prior else MODEL_PRIOR.fingerprint()
+    if PERF.prior:
+        return prior_version(PERF.prior, "performance.prior")
+    return MODEL_PRIOR.fingerprint()
 
 
 def benchmark_settings(wildcards):

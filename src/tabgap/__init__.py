@@ -5,6 +5,7 @@ from typing import Any
 
 # Imported on first use, so that a job pays only for the modules that it needs.
 _PUBLIC = {
+    "PriorStream": "tabgap.priors.stream",
     "TabgapError": "tabgap.errors",
     "compare": "tabgap.api",
     "coverage": "tabgap.gap.coverage",

@@ -47,7 +47,7 @@ FeatureSetName = Annotated[str, AfterValidator(known_feature_set)]
 class Config(Settings):
     """Every key is optional."""
 
-    corpora: dict[CorpusName, AnySource] = Field(BUILT_IN_CORPORA, validate_default=True)  # type: ignore[assignment]
+    corpora: dict[CorpusName, AnySource] = Field(BUILT_IN_CORPORA, validate_default=True)
     """Corpora by name, beside the built-in ones. Only those that a target needs are built."""
     pairs: Annotated[list[tuple[str, str]], Distinct] = Field(_DEFAULT_PAIRS, min_length=1)
     """The comparisons, each as [A, B]. A is the prior."""

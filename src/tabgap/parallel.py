@@ -51,12 +51,12 @@ def forked(
         workers,
         initializer=_start_worker,
         initargs=[work, os.getpid()],
-        context=multiprocessing.get_context("fork"),  # type: ignore[arg-type]
+        context=multiprocessing.get_context("fork"),
     )
     try:
         yield lambda item: partial(
             _outcome, pool.schedule(_attempt, [item], timeout=timeout), timeout
-        )  # type: ignore[arg-type]
+        )
     finally:
         pool.stop()
         pool.join()

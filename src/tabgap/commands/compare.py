@@ -79,7 +79,7 @@ def _sources(
     real, real_source = resolve(words[-1], config)
     # Shapes pass on one step only, so a B that borrows its own lends those it borrows.
     donor = getattr(real_source, "shapes_from", None) or real
-    sources = {}
+    sources: dict[str, Source] = {}
     for word in words[:-1]:
         name, source = resolve(word, config)
         source = with_parameters(source, parameters)

@@ -25,7 +25,7 @@ def summarise_coverage(results: Sequence[Result]) -> dict[str, float]:
 
     The seeds alone would understate it: they share tables, and all of them in a small corpus.
     """
-    summary = {}
+    summary: dict[str, Any] = {}
     for name in MEASURES:
         values = [result[name] for result in results]
         within = np.mean([result[f"{name}_variance"] for result in results])

@@ -45,7 +45,7 @@ def _draw(
     features = rng.normal(size=(rows, width))
     for column in rng.permutation(width)[: rng.integers(width, endpoint=True)]:
         features[:, column] = _cut(features[:, column], 1 + rng.geometric(0.5), rng)
-    return as_frame(features, _cut(tree.predict(features), classes, rng))
+    return as_frame(features, _cut(tree.predict(features), int(classes), rng))
 
 
 def _cut(values: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:

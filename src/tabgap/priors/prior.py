@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ Shape = tuple[int, int | None]
 Sampler = Callable[[np.random.Generator, int, int | None], pd.DataFrame]
 """From a generator and a shape to a table, its target last."""
 
-Drawn = pd.DataFrame | str
+Drawn: TypeAlias = pd.DataFrame | str
 """A table, or the prior's reason for giving none."""
 
 
@@ -102,7 +102,7 @@ class Sharing:
 def slot_shapes(shapes: Sequence[Shape], slots: int, seed: int) -> list[Shape]:
     """A shape for each slot, using each of `shapes` once before any is used again."""
     order = rng_for("shapes", seed).permutation(len(shapes))
-    return [shapes[position] for position in np.resize(order, slots)]
+    return [shapes[position] for position in np.resize(order, slots).tolist()]
 
 
 def draw(sampler: Sampler, shape: Shape, *identity: object) -> pd.DataFrame:

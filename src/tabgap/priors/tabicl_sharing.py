@@ -47,7 +47,7 @@ class V1Sharing(Sharing):
 
     def recipes(self, settings: Sequence[dict[str, Any]], slot: int) -> list[tuple[Model, Variant]]:
         mlp, causal, binary, classes = rng_for("coins", slot).random(4).tolist()
-        recipes = []
+        recipes: list[tuple[Model, Variant]] = []
         for params in settings:
             model: Model
             rates: Model = ()

@@ -67,4 +67,8 @@ def _timed(entry: Entry) -> tuple[str, tuple[int, int], float]:
     frame = entry.load()
     seconds = time.process_time() - start
     table = Table.from_frame(frame)
-    return table.digest, (len(frame), table.columns), seconds
+    return (
+        table.digest,
+        (frame.rows if isinstance(frame, Table) else len(frame), table.columns),
+        seconds,
+    )

@@ -77,7 +77,7 @@ def panels(count: int, per_row: int = 2, height: float = 3.0, **shared: Any) -> 
     rows = -(-count // columns)
     width = PAGE_WIDTH if columns > 1 else 0.7 * PAGE_WIDTH
     figure = Figure((width, height * rows), layout="constrained")
-    axes = list(np.ravel(figure.subplots(rows, columns, **shared)))  # type: ignore[arg-type]
+    axes = list(np.ravel(figure.subplots(rows, columns, **shared)))
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]

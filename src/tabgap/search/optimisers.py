@@ -37,8 +37,10 @@ def optimise(
         if optimiser == "genetic"
         else optuna.samplers.TPESampler(seed=seed)
     )
-    goal, direction = ("joint", "maximize") if optimiser == "joint" else ("auc", "minimize")
-    study = optuna.create_study(sampler=sampler, direction=direction)
+    goal = "joint" if optimiser == "joint" else "auc"
+    study = optuna.create_study(
+        sampler=sampler, direction="minimize" if goal == "auc" else "maximize"
+    )
     rows = []
     with forked(evaluate, 1, timeout) as start:
         for number in range(trials):

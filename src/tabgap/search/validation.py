@@ -46,7 +46,9 @@ def validate(
     results, declined = [], 0
     for repeat in range(settings.repeats):
         side = shuffled(unseen, "validation", seed, repeat)[: settings.tables].sort_index()
-        slots = [(repeat, *shape) for shape in side[["rows", "columns"]].itertuples()]
+        slots = [
+            (repeat, id, rows, width) for id, rows, width in side[["rows", "columns"]].itertuples()
+        ]
         vectors = {}
         outcomes = attempt_each(vector, slots, workers, prior.timeout)
         for id, outcome in zip(side.index, outcomes, strict=True):

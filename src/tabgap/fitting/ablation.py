@@ -1,0 +1,102 @@
+"""From each model's scores to the tables of `prior_ablation`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from tabgap.errors import TooFewTables
+from tabgap.fitting.settings import BASE
+from tabgap.gap.summary import summarise
+from tabgap.performance.tasks import POOLED
+
+_GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "n"]
+
+
+def crossed_mean(values: np.ndarray) -> tuple[float, float, float]:
+    """The mean of tasks × seeds, with a 95% interval for other tasks and other seeds.
+
+    One seed's model is scored on every task, so more tasks do not average its luck away. The
+    variance is that of a two-way analysis of variance, with Satterthwaite's degrees of freedom.
+    """
+    tasks, seeds = values.shape
+    mean = values.mean()
+    by_task, by_seed = values.mean(axis=1) - mean, values.mean(axis=0) - mean
+    residuals = values - mean - by_task[:, None] - by_seed
+    freedom = np.array([tasks - 1, seeds - 1])
+    squares = np.array([seeds * by_task @ by_task, tasks * by_seed @ by_seed]) / freedom
+    if not squares.any():
+        return mean, mean, mean
+    noise = np.square(residuals).sum() / freedom.prod()
+    variance = max(squares.sum() - noise, *squares) / values.size
+    margin = stats.t.ppf(0.975, squares.sum() ** 2 / (squares**2 / freedom).sum()) * variance**0.5
+    return mean, mean - margin, mean + margin
+
+
+def ablation_tables(
+    scores: pd.DataFrame, gaps: Sequence[Mapping[str, Any]], tasks: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """`scores` has a row for each prior, task and seed, and `tasks` lists every task found."""
+    priors = list(scores.prior.unique())
+    scores = scores.assign(benchmark=scores.task.map(tasks.set_index("table").source))
+    failures = scores[scores.reason != ""].drop_duplicates("task")
+    left_out = pd.concat(
+        [
+            tasks[tasks.reason != ""].rename(columns={"table": "task", "source": "benchmark"}),
+            failures.assign(
+                reason="the model of " + failures.prior + " failed: " + failures.reason
+            ),
+        ]
+    )[["benchmark", "task", "reason"]]
+
+    # Only tasks that every model scored, so that each mean is over the same ones.
+    complete = scores[~scores.task.isin(failures.task)]
+    if complete.task.nunique() < 2:
+        raise TooFewTables(f"under 2 tasks have every model's score; {left_out.reason.iloc[-1]}")
+    groups = {POOLED: complete, **dict(list(complete.groupby("benchmark", sort=False)))}
+    grids = {
+        name: {
+            prior: of_prior.pivot(index="task", columns="seed", values="auc").to_numpy()
+            for prior, of_prior in group.groupby("prior")
+        }
+        for name, group in groups.items()
+        if group.task.nunique() >= 2
+    }
+    return {
+        "prior_ablation": pd.DataFrame(_beside_gaps(grids[POOLED], priors, gaps)),
+        "ablation_differences": pd.DataFrame(
+            {"benchmark": name, "prior": prior, "minus": other}
+            | _sizes(grid[prior])
+            | _interval("difference", grid[prior] - grid[other])
+            for name, grid in grids.items()
+            for other, prior in combinations(priors, 2)
+        ),
+        "ablation_scores": scores[["prior", "benchmark", "task", "seed", "auc", "reason"]],
+        "ablation_left_out": left_out,
+    }
+
+
+def _beside_gaps(
+    grid: Mapping[str, np.ndarray], priors: Sequence[str], gaps: Sequence[Mapping[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    for prior in priors:
+        gap = summarise([each for each in gaps if each["prior"] == prior])
+        yield (
+            {"prior": prior}
+            | {f"gap_{key}": gap[key] for key in _GAP}
+            | _sizes(grid[prior])
+            | _interval("model_auc", grid[prior], lowest=0)
+            | _interval("difference", grid[prior] - grid[BASE])
+        )
+
+
+def _sizes(values: np.ndarray) -> dict[str, int]:
+    return dict(zip(("tasks", "seeds"), values.shape, strict=True))
+
+
+def _interval(name: str, values: np.ndarray, lowest: float = -1) -> dict[str, float]:
+    mean, low, high = crossed_mean(values)
+    return {name: mean, f"{name}_low": max(low, lowest), f"{name}_high": min(high, 1)}

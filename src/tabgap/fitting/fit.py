@@ -1,0 +1,80 @@
+"""Fitting a prior to one split of a corpus. The test part is never opened here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tabgap.corpora.corpus import Corpus
+from tabgap.fitting.describing import DescribedTable, describe_table
+from tabgap.fitting.learning import learn
+from tabgap.fitting.sides import Protocol, Side, compare_sides
+from tabgap.gap.summary import summarise
+from tabgap.priors.fitted import Fitted
+from tabgap.priors.fitted.model import Model
+from tabgap.seeds import rng_for
+from tabgap.tables.source import Source
+
+MOST_TABLES = 2000
+"""A part with more is sampled, which bounds the fit's time and memory."""
+_CHOOSING_ROUNDS = 5
+
+
+def fit_prior(
+    corpus: Corpus,
+    parts: pd.Series,
+    base: Source,
+    column_kinds: Sequence[int],
+    protocol: Protocol,
+    seed: int,
+) -> tuple[Model, list[dict[str, Any]]]:
+    """The model with the lowest AUC − reach on the choose part, and each candidate's figures."""
+    torch.set_num_threads(1)  # sums, and so weights, would depend on the thread count
+    ids = {part: parts.index[parts == part] for part in ("fit", "choose")}
+    fit, held_out = (_described(corpus, of_part, protocol, seed) for of_part in ids.values())
+    # The fitted prior has shapes of its own.
+    entry = base.model_dump(mode="json", exclude={"shapes_from", "shards"})
+    models = [learn(fit, held_out, entry, kinds, seed) for kinds in column_kinds]
+    candidates: list[dict[str, Any]] = [
+        {"column_kinds": asked, "kinds_kept": len(model.column_kinds)}
+        for asked, model in zip(column_kinds, models, strict=True)
+    ]
+    best = 0
+    if len(models) > 1:
+        choose = Side.of_corpus(corpus, ids["choose"], protocol.sample_size, seed)
+        for candidate, gap in zip(
+            candidates, _gaps(models, base, choose, protocol, seed), strict=True
+        ):
+            candidate |= {key: gap[key] for key in ("n", "auc", "reach")}
+        best = int(np.argmin([each["auc"] - each["reach"] for each in candidates]))
+    return models[best], [each | {"chosen": at == best} for at, each in enumerate(candidates)]
+
+
+def _described(
+    corpus: Corpus, ids: pd.Index, protocol: Protocol, seed: int
+) -> list[DescribedTable]:
+    ids = ids[np.sort(rng_for("fitted", seed).permutation(len(ids))[:MOST_TABLES])]
+    by_id = {
+        id: describe_table(table, corpus.index.family[id], protocol.features)
+        for id, table in corpus.stream(ids)
+    }
+    return [by_id[id] for id in ids]
+
+
+def _gaps(
+    models: Sequence[Model], base: Source, choose: Side, protocol: Protocol, seed: int
+) -> list[dict[str, float]]:
+    sides = {}
+    with TemporaryDirectory() as folder:
+        for at, model in enumerate(models):
+            model.save(path := Path(folder, f"{at}.json"))
+            prior = Fitted.over(base, path)
+            sides[str(at)] = Side.drawn(
+                prior, f"choose-{seed}", len(choose.index), protocol.min_rows
+            )
+    quick = protocol.model_copy(update={"bootstrap_rounds": _CHOOSING_ROUNDS})
+    return [summarise([result]) for result in compare_sides(sides, choose, ["full"], quick, seed)]

@@ -1,0 +1,155 @@
+"""From described real tables to a fitted model."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from tabgap.errors import TooFewTables
+from tabgap.fitting.choosers import Example, train_chooser
+from tabgap.fitting.describing import DescribedTable
+from tabgap.fitting.kinds import MIN_FAMILIES_A_KIND, cluster, gaussian
+from tabgap.priors.fitted.bands import COLUMN_BANDS, ROW_BANDS, band_of
+from tabgap.priors.fitted.draft import Draft, Palette
+from tabgap.priors.fitted.marginals import NUMERIC_FORMS
+from tabgap.priors.fitted.model import ColumnKind, Kind, Model
+from tabgap.seeds import rng_for
+
+_TRAITS = 10
+_CORRELATION_KINDS = 20
+_PAIR_BANDS = [1, 2, 4, 16]
+_COLUMN_DECAY = 0.0001
+_TABLE_DECAY = 0.008
+"""Stronger, because a table has many columns but only one set of correlations."""
+_ORDERS = 6
+"""A table's columns are shown in this many random orders, because their order means nothing."""
+
+
+def learn(
+    fit: Sequence[DescribedTable],
+    choose: Sequence[DescribedTable],
+    base: dict[str, Any],
+    kinds: int,
+    seed: int,
+) -> Model:
+    """Every number comes from `fit`. `choose` decides only when each network stops training."""
+    column_kinds, kind_of = _column_kinds(fit, choose, kinds, seed)
+    correlation_kinds = _correlation_kinds(fit, seed)
+    taught, checked = (
+        _examples(tables, of_tables, column_kinds, correlation_kinds, seed)
+        for tables, of_tables in ((fit, kind_of[: len(fit)]), (choose, kind_of[len(fit) :]))
+    )
+    decays = _COLUMN_DECAY, _COLUMN_DECAY, _TABLE_DECAY
+    next_kind, next_missing, correlation = (
+        train_chooser(examples, held_out, decay, seed) if examples else None
+        for examples, held_out, decay in zip(taught, checked, decays, strict=True)
+    )
+    return Model(
+        base=base,
+        shapes=_shapes(fit),
+        column_kinds=column_kinds,
+        likeness=_likeness(fit, kind_of, column_kinds),
+        correlation_kinds=correlation_kinds,
+        next_kind=next_kind,
+        next_missing=next_missing,
+        correlation=correlation,
+    )
+
+
+def _shapes(tables: Sequence[DescribedTable]) -> np.ndarray:
+    shares = np.zeros((len(ROW_BANDS) - 1, len(COLUMN_BANDS) - 1))
+    for table in tables:
+        shares[band_of(table.rows, ROW_BANDS), band_of(table.width, COLUMN_BANDS)] += 1
+    return shares / len(tables)
+
+
+def _column_kinds(
+    fit: Sequence[DescribedTable], choose: Sequence[DescribedTable], count: int, seed: int
+) -> tuple[list[ColumnKind], list[np.ndarray]]:
+    """The kinds, and the kind of each column of each table of `fit` and then of `choose`."""
+    columns = [column for table in (*fit, *choose) for column in table.columns]
+    looks = np.array([column.looks for column in columns])
+    strata = np.array([column.stratum for column in columns])
+    families = [table.family for table in fit for _ in table.columns]
+    weights = np.array([1 / len(table.columns) for table in fit for _ in table.columns])
+    own = len(weights)
+    labels = cluster(looks[:own], strata[:own].tolist(), families, weights, count, seed)
+    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    if not members:
+        raise TooFewTables(f"no kind of column is found in {MIN_FAMILIES_A_KIND} families")
+
+    centres = np.array([np.average(looks[at], 0, weights[at]) for at in members])
+    centred = centres - centres.mean(axis=0)
+    traits = centred @ np.linalg.svd(centred)[2][:_TRAITS].T
+    traits *= 2 / (np.linalg.norm(traits, axis=1).mean() or 1)
+    kinds = []
+    for at, its_traits in zip(members, traits, strict=True):
+        spread = gaussian(np.array([columns[each].description for each in at]), weights[at])
+        kinds.append(ColumnKind(**dict(spread), form=columns[at[0]].form, traits=its_traits))
+
+    # Any other column takes the nearest kind, of its own stratum if that has one.
+    labels = np.append(labels, np.full(len(columns) - own, -1))
+    stratum_of_kind = strata[[at[0] for at in members]]
+    for other in np.flatnonzero(labels < 0):
+        distances = np.square(centres - looks[other]).sum(axis=1)
+        labels[other] = np.lexsort([distances, stratum_of_kind != strata[other]])[0]
+    ends = np.cumsum([len(table.columns) for table in (*fit, *choose)])
+    return kinds, np.split(labels, ends[:-1])
+
+
+def _likeness(
+    tables: Sequence[DescribedTable], kind_of: Sequence[np.ndarray], kinds: Sequence[ColumnKind]
+) -> float:
+    products = squares = 0.0
+    for table, labels in zip(tables, kind_of, strict=False):
+        for label in np.unique(labels):
+            kind = kinds[label]
+            alike = (table.columns[at] for at in np.flatnonzero(labels == label))
+            offsets = [each.description - kind.mean for each in alike if each.form == kind.form]
+            for a, b in combinations(offsets, 2):
+                products += a @ b / len(labels) / len(offsets)
+                squares += (a @ a + b @ b) / 2 / len(labels) / len(offsets)
+    return round(max(products / squares, 0), 4) if squares else 0
+
+
+def _correlation_kinds(tables: Sequence[DescribedTable], seed: int) -> list[Kind]:
+    having = [table for table in tables if table.correlations is not None]
+    descriptions = np.array([table.correlations for table in having])
+    strata = [str(np.searchsorted(_PAIR_BANDS, table.pairs, "right")) for table in having]
+    families = [table.family for table in having]
+    weights = np.ones(len(having))
+    labels = cluster(descriptions, strata, families, weights, _CORRELATION_KINDS, seed)
+    members = [labels == label for label in range(labels.max(initial=-1) + 1)]
+    return [gaussian(descriptions[at], weights[at]) for at in members]
+
+
+def _examples(
+    tables: Sequence[DescribedTable],
+    kind_of: Sequence[np.ndarray],
+    kinds: Sequence[ColumnKind],
+    correlation_kinds: Sequence[Kind],
+    seed: int,
+) -> tuple[list[Example], list[Example], list[Example]]:
+    """For the choosers of a column's kind, of its missing share, and of the correlations."""
+    palette = Palette(kinds)
+    strengths = np.array([kind.mean for kind in correlation_kinds])
+    rng = rng_for("column orders", seed)
+    of_kind: list[Example] = []
+    of_missing: list[Example] = []
+    of_correlation: list[Example] = []
+    for table, labels in zip(tables, kind_of, strict=True):
+        weight = 1 / len(labels)
+        for _ in range(_ORDERS):
+            draft = Draft(palette, table.rows, table.width)
+            for at in rng.permutation(len(labels)):
+                kind, band = labels[at], table.columns[at].missing_band
+                of_kind.append(Example(*draft.for_kind(), kind, weight))
+                of_missing.append(Example(*draft.for_missing(kind), band, weight))
+                draft.add(kind, band)
+        numeric = [label for label in labels if kinds[label].form in NUMERIC_FORMS]
+        if table.correlations is not None and len(numeric) > 1 and len(strengths):
+            nearest = np.square(strengths - table.correlations).sum(axis=1).argmin()
+            question = draft.for_correlation(numeric, len(strengths))
+            of_correlation.append(Example(*question, nearest, 1))
+    return of_kind, of_missing, of_correlation

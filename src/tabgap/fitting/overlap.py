@@ -1,0 +1,51 @@
+"""Finding the benchmark tasks whose table the fit saw, under whatever name."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from tabgap.tables.sampling import kept_positions
+from tabgap.tables.table import Table
+
+_DECILES = np.linspace(0.1, 0.9, 9)
+_TOLERANCE = 0.04
+"""Two samples of one column differ by less than this share of its range, decile by decile."""
+_MOST_COLUMNS = 32
+
+
+def seen_as(tasks: Mapping[str, Table], seen: Iterable[tuple[str, Table]]) -> dict[str, str]:
+    """For each task that may be one of the `seen` tables, the id of the first such table.
+
+    They match if their names do, or if most of the task's columns of numbers have a counterpart
+    with the same deciles. Either may be cut to other rows, so no digest would tell. It errs
+    toward a match, which costs only a task.
+    """
+    own = {name: _deciles(task, _MOST_COLUMNS) for name, task in tasks.items()}
+    matches: dict[str, list[str]] = {}
+    for id, table in seen:
+        theirs = _deciles(table, len(table.cells))
+        for name, deciles in own.items():
+            if _stem(name) == _stem(id) or _mostly_among(deciles, theirs):
+                matches.setdefault(name, []).append(id)
+    return {name: min(ids) for name, ids in matches.items()}
+
+
+def _stem(name: str) -> str:
+    return name.partition(":")[0].rpartition("/")[2].casefold()
+
+
+def _deciles(table: Table, most: int) -> np.ndarray:
+    """Of the columns that have enough values to be told from a code or a scale."""
+    columns = table.cells[table.holds_numbers]
+    present = (column[~np.isnan(column)] for column in columns[kept_positions(len(columns), most)])
+    found = [np.quantile(each, _DECILES) for each in present if len(np.unique(each)) > 5]
+    deciles = np.reshape(found, (-1, len(_DECILES)))
+    return deciles[deciles[:, -1] > deciles[:, 0]]
+
+
+def _mostly_among(own: np.ndarray, theirs: np.ndarray) -> bool:
+    needed = max(len(own) / 2, 2)
+    if min(len(own), len(theirs)) < needed:
+        return False
+    alike = np.abs(own[:, None] - theirs).mean(axis=2) <= _TOLERANCE * np.ptp(own, axis=1)[:, None]
+    return min(alike.any(axis=0).sum(), alike.any(axis=1).sum()) >= needed

@@ -1,0 +1,121 @@
+"""A base prior's tables, with the columns of a real corpus. `fit_prior` learns the model."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from tabgap import fingerprint
+from tabgap.errors import TabgapError
+from tabgap.priors.fitted.model import Model
+from tabgap.priors.prior import Prior, Sampler, prior_entry
+from tabgap.seeds import rng_for
+from tabgap.settings import Settings, explained
+from tabgap.tables.source import Entry, Request, Source, parse_source
+from tabgap.tables.table import Table
+
+if TYPE_CHECKING:
+    from tabgap.priors.fitted.drawing import Drawer
+
+
+class FittedParams(Settings):
+    base: str | dict[str, Any] | None = None
+    """A prior in place of the one in the file: a name, "module:function" or a config entry."""
+    dependence: bool = True
+    """false shuffles each feature column within each class, so that only the class links them."""
+    spare_rows: float = Field(0.5, ge=0, le=10)
+    """The base draws this share of rows too many, and those are kept that make the class shares
+    most realistic. 0 leaves the base's shares as they are."""
+
+
+class Fitted(Prior):
+    """A prior that `fit_prior` saved."""
+
+    packages = ("numpy", "scipy")
+
+    path: Path
+    """The saved file."""
+    params: FittedParams = FittedParams()
+    """The prior's parameters."""
+    rows: int | None = Field(None, ge=4, le=100_000)  # type: ignore[assignment]
+    """Rows of each table, without `shapes_from`. By default they follow the fitted corpus."""
+
+    @classmethod
+    def over(cls, base: Source, path: str | Path, **params: Any) -> Self:
+        """A saved model over a base that the caller names."""
+        entry = {"source": "fitted", "path": path, "timeout": base.timeout}
+        return cls.model_validate(entry | {"params": {"base": base.plain(), **params}})
+
+    def check(self) -> None:
+        self.base().check()
+
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def fingerprint(self) -> str:
+        return fingerprint.of_values(super().fingerprint(), self.base().fingerprint())
+
+    def base(self) -> Source:
+        """The prior that the structure and the target come from."""
+        saved, given = self._model().base, self.params.base
+        if given is None and not _runs_only_own_code(saved):
+            raise TabgapError(
+                f"{self.path} names the base prior {saved}, which is not in this folder, and a "
+                "file alone is not trusted to run code. Give that entry as the parameter `base`."
+            )
+        with explained("base"):
+            base = parse_source(prior_entry(given) if isinstance(given, str) else given or saved)
+        if not base.is_synthetic:
+            raise TabgapError(f"base: {base.source} is a real corpus, and not a prior")
+        return base
+
+    def takes_shapes(self) -> bool:
+        return isinstance(base := self.base(), Prior) and base.takes_shapes()
+
+    def sampler(self) -> Sampler:
+        if not isinstance(base := self.base(), Prior):
+            raise TabgapError(f"{self.path} is fitted over saved tables, whose shapes are fixed")
+        return partial(self._drawer().draw, base.sampler())
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        dress = partial(_dressed, self._drawer())
+        return [
+            Entry(each.id, partial(dress, each.load, rng_for(request.corpus, self.seed, each.id)))
+            for each in self.base().entries(Request(request.corpus, request.pool))
+        ]
+
+    def _model(self) -> Model:
+        if not self.path.is_file():
+            raise TabgapError(
+                f"{self.path} does not exist. The fit_prior target writes such files."
+            )
+        return Model.load(self.path)
+
+    def _drawer(self) -> "Drawer":
+        from tabgap.priors.fitted.drawing import Drawer
+
+        return Drawer(self._model(), self.params.dependence, self.params.spare_rows)
+
+
+def _dressed(
+    drawer: "Drawer", load: Callable[[], pd.DataFrame | Table], rng: np.random.Generator
+) -> pd.DataFrame:
+    table = load()
+    return drawer.dress(table.to_frame() if isinstance(table, Table) else table, rng)
+
+
+def _runs_only_own_code(entry: dict[str, Any]) -> bool:
+    """Whether the entry is one of tabgap's priors, or a function in the current folder."""
+    if entry.get("source") != "python":
+        return entry.get("source") != "fitted"
+    module, _, name = str(entry.get("function")).rpartition(":")
+    stem = Path(module[:-3]) if module.endswith(".py") else Path(*module.split("."))
+    files = [Path(f"{stem}.py").resolve(), (stem / "__init__.py").resolve()]
+    here = [file for file in files if file.is_file() and file.is_relative_to(Path.cwd())]
+    return "." not in name and any("site-packages" not in file.parts for file in here)

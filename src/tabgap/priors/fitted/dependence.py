@@ -1,0 +1,106 @@
+"""Giving the base prior's columns a real table's strength of correlation."""
+
+import numpy as np
+from scipy.special import ndtri
+
+STRENGTH_QUANTILES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
+_SHAPING_ROUNDS = 6
+_CORRECTION_ROUNDS = 3
+_FAINTEST = 0.02  # a direction with less variance than this is not stretched any further
+
+
+def describe_correlations(r: np.ndarray) -> np.ndarray:
+    """The share of negative r among a table's pairs, then the quantiles of |r|."""
+    return np.append(np.mean(r < 0), np.quantile(np.abs(r), STRENGTH_QUANTILES))
+
+
+def in_order_of(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Sorted `values`, placed rank for rank as `scores` are. The last axis is the table's rows."""
+    placed = np.empty(scores.shape)
+    np.put_along_axis(placed, scores.argsort(axis=-1), values, axis=-1)
+    return placed
+
+
+def normal_scores(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each column's ranks as standard normal values, with ties broken at random."""
+    rows = columns.shape[1]
+    keys = columns + 1j * rng.random(columns.shape)  # complex numbers sort by real part first
+    return in_order_of(ndtri((np.arange(rows) + 0.5) / rows), keys)
+
+
+def wanted_correlations(
+    scores: np.ndarray, values: np.ndarray, description: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`scores` with some signs changed, and a matrix for them that follows the description."""
+    # Two skewed columns cannot have a strong negative r, so symmetric ones are turned first.
+    lopsided = np.abs(values.mean(axis=1) - np.median(values, axis=1)) / values.std(axis=1)
+    order = lopsided.argsort().argsort()
+    r = np.corrcoef(scores)
+    aligned = np.where(np.linalg.eigh(r)[1][:, -1] < 0, -1, 1)
+    # Strong correlations are possible only if their signs agree, as a common factor's do.
+    r = r * np.outer(aligned, aligned) + np.median(description[1:]) ** 2
+    turns = _turns(r, description[0], order)
+    wanted = _with_strengths(r * np.outer(turns, turns), description[1:])
+    return scores * (aligned * turns)[:, None], wanted
+
+
+def mixed(
+    scores: np.ndarray, values: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Mix `scores` so that `values`, put in their order, have the `wanted` correlations.
+
+    The mix is linear and symmetric: it loses nothing, and each column stays close to its own.
+    """
+    own = np.corrcoef(scores)
+    variances, axes = np.linalg.eigh(own)
+    noise = rng.normal(size=scores.shape) * np.sqrt((_FAINTEST - variances).clip(min=0))[:, None]
+    white = axes @ ((axes.T @ scores + noise) / np.sqrt(variances.clip(min=_FAINTEST))[:, None])
+
+    # Skewed and tied columns correlate less than their scores do, so aim past the mark.
+    aim, attempts = wanted, []
+    for _ in range(_CORRECTION_ROUNDS):
+        root = _root(aim)
+        attempt = root @ white
+        short = wanted - np.corrcoef(in_order_of(values, attempt))
+        attempts.append((np.abs(short).sum(), attempt))
+        aim = root @ root.T + short
+    return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def _turns(r: np.ndarray, negative_share: float, order: np.ndarray) -> np.ndarray:
+    """−1 for the first few columns in `order`, so that about this share of pairs is negative."""
+    count = len(r)
+    turned = np.unique(np.linspace(0, count // 2, 8).round())
+    options = np.where(order < turned[:, None], -1, 1)
+    negatives = (count**2 - np.vecdot(options @ np.sign(r), options)) / 2
+    return options[np.abs(negatives / (count * (count - 1)) - negative_share).argmin()]
+
+
+def _with_strengths(r: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """A valid matrix near `r` in the order of its pairs, and near `quantiles` in their sizes."""
+    pairs = np.triu_indices(len(r), 1)
+    places = np.linspace(0, 1, len(pairs[0])) if len(r) > 2 else np.array([0.5])
+    strengths = np.interp(places, STRENGTH_QUANTILES, np.sort(np.abs(quantiles)).clip(max=0.999))
+    for _ in range(_SHAPING_ROUNDS):
+        upper = np.zeros_like(r)
+        upper[pairs] = np.copysign(in_order_of(strengths, np.abs(r[pairs])), r[pairs])
+        root = _root(upper + upper.T + np.eye(len(r)))
+        r = root @ root.T
+    return r
+
+
+def _root(matrix: np.ndarray) -> np.ndarray:
+    """A root of the correlation matrix that is left once negative variances are removed."""
+    variances, axes = np.linalg.eigh(matrix)
+    root = (axes * np.sqrt(variances.clip(min=1e-4))) @ axes.T
+    return root / np.linalg.norm(root, axis=1, keepdims=True)
+
+
+def shuffled_within_classes(
+    columns: np.ndarray, target: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each column keeps its link to the target, and loses every other."""
+    shuffled = columns.copy()
+    for label in np.unique(target):
+        shuffled[:, target == label] = rng.permuted(columns[:, target == label], axis=1)
+    return shuffled

@@ -1,0 +1,125 @@
+"""Drawing one table: a plan of realistic columns, filled rank for rank from the base prior."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import UnusableTable
+from tabgap.priors.fitted import dependence
+from tabgap.priors.fitted.model import Model
+from tabgap.priors.fitted.plan import Column, Plan, Planner
+from tabgap.priors.fitted.target import find_place
+from tabgap.priors.numbers import as_numbers
+from tabgap.priors.prior import Sampler
+
+_FEWEST_ROWS = 4
+_POOR_PLACE = 0.3
+_NEAR_DUPLICATE = 0.9
+
+
+class Drawer:
+    def __init__(self, model: Model, keeps_dependence: bool, spare_rows: float) -> None:
+        self._planner = Planner(model)
+        self._keeps_dependence = keeps_dependence
+        self._spare_rows = spare_rows
+
+    def draw(
+        self, base: Sampler, rng: np.random.Generator, rows: int | None, columns: int | None
+    ) -> pd.DataFrame:
+        """A table of this shape, or of one like the corpus's where that is None."""
+        rows = rows or self._planner.rows(rng)
+        plan = self._planner.plan(rows, max(columns or self._planner.columns(rows, rng), 2), rng)
+        # The target must not hang on a constant or an id, so those take no column of the base.
+        width = max(sum(column.carries_signal for column in plan.columns), 2)
+        drawn = _labelled(base(rng, round(rows * (1 + self._spare_rows)), width))
+        if len(drawn) > width or drawn.shape[1] < rows:  # the base has shapes of its own
+            plan = self._planner.plan(min(rows, drawn.shape[1]), len(drawn), rng)
+        return self._fill(plan, drawn, rng, may_widen=columns is None)
+
+    def dress(self, table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """The same for a table that the base has drawn already. Its shape stays."""
+        drawn = _labelled(table)
+        plan = self._planner.plan(drawn.shape[1], len(drawn), rng)
+        return self._fill(plan, drawn, rng, may_widen=False)
+
+    def _fill(
+        self, plan: Plan, drawn: np.ndarray, rng: np.random.Generator, may_widen: bool
+    ) -> pd.DataFrame:
+        drawn = drawn[:, rng.permutation(drawn.shape[1])]
+        place = find_place(plan.columns, drawn[-1], plan.rows)
+        drawn = drawn[:, rng.permutation(place.rows)]
+        columns, target = list(plan.columns), drawn[-1]
+        # Where nothing resembles a target, one more column distorts less than one swapped.
+        if place.unlike < _POOR_PLACE or not may_widen:
+            del columns[place.column]
+
+        scores = _scores(columns, drawn[:-1], rng)
+        numeric = [at for at, column in enumerate(columns) if column.is_numeric]
+        strengths = self._planner.correlations(plan, [columns[at] for at in numeric], rng)
+        if strengths is not None:
+            values = np.array([_stretched(columns[at].values, plan.rows) for at in numeric])
+            own, wanted = dependence.wanted_correlations(scores[numeric], values, strengths)
+            # Only columns of one shape can be nearly the same.
+            for at, twin in enumerate(np.argmax(wanted > _NEAR_DUPLICATE, axis=1)):
+                columns[numeric[at]], values[at] = columns[numeric[twin]], values[twin]
+            scores[numeric] = dependence.mixed(own, values, wanted, rng)
+
+        cells = _cells(columns, scores, rng)
+        if not self._keeps_dependence:
+            cells = dependence.shuffled_within_classes(cells, target, rng)
+        return _as_frame(columns, cells, target)
+
+
+def _labelled(table: pd.DataFrame) -> np.ndarray:
+    drawn = as_numbers(table)
+    if len(drawn) < 2 or np.count_nonzero(has_label := ~np.isnan(drawn[-1])) < _FEWEST_ROWS:
+        raise UnusableTable("the base prior's table has no feature column, or hardly a label")
+    return drawn[:, has_label]
+
+
+def _scores(columns: list[Column], features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What orders each planned column: a column of the base, or a noisy copy once all are used."""
+    own = dependence.normal_scores(np.nan_to_num(features), rng)
+    order = np.argsort([not column.carries_signal for column in columns], stable=True)
+    scores = np.empty((len(columns), own.shape[1]))
+    scores[order] = own[np.arange(len(columns)) % len(own)]
+    copies = order[len(own) :]
+    scores[copies] = (scores[copies] + rng.normal(size=scores[copies].shape)) / 2**0.5
+    return scores
+
+
+def _stretched(values: np.ndarray, rows: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, rows).round().astype(int)]
+
+
+def _cells(columns: list[Column], scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    cells = np.full(scores.shape, np.nan)
+    rows = scores.shape[1]
+    # In some tables the same rows lack many cells, and in others each column has its own gaps.
+    usual, sharing = rng.permutation(rows), rng.random()
+    for column, score, out in zip(columns, scores, cells, strict=True):
+        order = usual if rng.random() < sharing else rng.permutation(rows)
+        present = order[: len(column.values)]
+        out[present] = dependence.in_order_of(column.values, score[present])
+        if column.is_text:  # the order of text means nothing
+            out[present] = rng.permutation(column.levels)[out[present].astype(int)]
+    return cells
+
+
+def _as_frame(columns: list[Column], cells: np.ndarray, target: np.ndarray) -> pd.DataFrame:
+    features = {
+        f"x{at}": _as_text(codes, column.levels) if column.is_text else codes
+        for at, (column, codes) in enumerate(zip(columns, cells, strict=True))
+    }
+    return pd.DataFrame(features | {"target": target})
+
+
+def _as_text(codes: np.ndarray, levels: int) -> pd.Categorical:
+    whole = np.nan_to_num(codes, nan=-1).astype(int)
+    return pd.Categorical.from_codes(whole, dtype=_text_levels(levels), validate=False)
+
+
+@lru_cache(maxsize=512)
+def _text_levels(levels: int) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype([f"c{level}" for level in range(levels)])

@@ -1,0 +1,109 @@
+"""Planning a table: its shape, then each column's kind given the columns before it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabgap.errors import UnusableTable
+from tabgap.priors.fitted import marginals
+from tabgap.priors.fitted.bands import COLUMN_BANDS, MISSING_BANDS, ROW_BANDS, band_of
+from tabgap.priors.fitted.draft import Draft, Palette
+from tabgap.priors.fitted.model import Model
+
+_MOST_TEXT_LEVELS_WITH_SIGNAL = 24
+_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class Column:
+    """A planned column, with the values that it will hold but not yet their rows."""
+
+    kind: int
+    values: np.ndarray
+    """In rising order, without the missing cells. Levels are coded 0, 1, ..."""
+    is_numeric: bool
+    is_text: bool
+    carries_signal: bool
+    """False for a constant, a name or a column that is mostly missing."""
+
+    @property
+    def levels(self) -> int:
+        return int(self.values[-1]) + 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: int
+    columns: list[Column]
+    draft: Draft
+
+
+class Planner:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._palette = Palette(model.column_kinds)
+
+    def rows(self, rng: np.random.Generator) -> int:
+        return _within_a_band(self._model.shapes.sum(axis=1), ROW_BANDS, rng)
+
+    def columns(self, rows: int, rng: np.random.Generator) -> int:
+        shapes = self._model.shapes
+        # A little of the whole corpus, for a row count that it hardly has.
+        shares = shapes[band_of(rows, ROW_BANDS)] + 0.01 * shapes.sum(axis=0)
+        return _within_a_band(shares, COLUMN_BANDS, rng)
+
+    def plan(self, rows: int, columns: int, rng: np.random.Generator) -> Plan:
+        """One with a column that a target can depend on."""
+        for _ in range(_ATTEMPTS):
+            plan = self._any_plan(rows, columns, rng)
+            if any(column.carries_signal for column in plan.columns):
+                return plan
+        raise UnusableTable(f"{_ATTEMPTS} plans in a row had only constants, names and gaps")
+
+    def correlations(
+        self, plan: Plan, numeric: list[Column], rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """A description of r among `numeric`. None without a pair, here or in the corpus."""
+        kinds, chooser = self._model.correlation_kinds, self._model.correlation
+        if len(numeric) < 2 or chooser is None:
+            return None
+        question = plan.draft.for_correlation([column.kind for column in numeric], len(kinds))
+        return kinds[chooser.choose(rng, *question)].draw(rng)
+
+    def _any_plan(self, rows: int, columns: int, rng: np.random.Generator) -> Plan:
+        model, draft = self._model, Draft(self._palette, rows, columns)
+        # Columns of one kind in one table resemble each other, and lack the same number of cells.
+        likeness = rng.beta(model.likeness + 1e-3, 1 - model.likeness + 1e-3)
+        common: dict[int, np.ndarray] = {}
+        missing = np.ceil(rows * rng.uniform(MISSING_BANDS[:-1], MISSING_BANDS[1:])).astype(int)
+        sizes = np.append(rows, (rows - missing[1:]).clip(min=2))
+        planned = []
+        for _ in range(columns):
+            at = model.next_kind.choose(rng, *draft.for_kind())
+            band = model.next_missing.choose(rng, *draft.for_missing(at))
+            draft.add(at, band)
+            kind = model.column_kinds[at]
+            own, shared = rng.normal(size=(2, len(kind.axes)))
+            draws = likeness**0.5 * common.setdefault(at, shared) + (1 - likeness) ** 0.5 * own
+            planned.append(self._column(at, kind.mean + draws @ kind.axes, sizes[band], rows, rng))
+        return Plan(rows, planned, draft)
+
+    def _column(
+        self, kind: int, description: np.ndarray, size: int, rows: int, rng: np.random.Generator
+    ) -> Column:
+        form, is_filled = self._model.column_kinds[kind].form, size > rows / 2
+        if form in marginals.NUMERIC_FORMS:
+            values = marginals.make_numbers(description, form, size, rng)
+            return Column(kind, values, True, False, is_filled)
+        counts = marginals.make_counts(description, form, size)
+        # Each next commonest level goes to either side, so that frequencies rise and then fall.
+        place = np.arange(len(counts)) * np.where(rng.random(len(counts)) < rng.random(), 1, -1)
+        codes = np.arange(len(counts), dtype=float).repeat(counts[np.argsort(place)])
+        is_text = marginals.is_text(description, form)
+        is_name = is_text and len(counts) > _MOST_TEXT_LEVELS_WITH_SIGNAL
+        return Column(kind, codes, False, is_text, is_filled and len(counts) > 1 and not is_name)
+
+
+def _within_a_band(shares: np.ndarray, bands: np.ndarray, rng: np.random.Generator) -> int:
+    band = rng.choice(len(shares), p=shares / shares.sum())
+    return int(rng.integers(bands[band], bands[band + 1]))

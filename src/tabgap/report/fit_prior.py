@@ -1,0 +1,122 @@
+"""The section on the prior that was fitted to each real corpus."""
+
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from tabgap.fitting.settings import BASE, FITTED, FLOOR
+from tabgap.gap.verdict import with_interval
+from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+
+TITLE = "A fitted prior"
+COLOURS = {BASE: PALETTE[0], FITTED: PALETTE[3], FLOOR: NEUTRAL}
+_MARKERS = {BASE: "o", FITTED: "D", FLOOR: "s"}
+_DIFFERENCES_SHOWN = 5
+
+
+def build(section: Section) -> None:
+    settings, results = section.config.fit_prior, section.read("fitted_prior")
+    full = results[results.feature_set == "full"]
+    for name in settings.against:
+        section.answer(_verdict(settings.base, name, full[full.against == name].set_index("prior")))
+
+    saved = [
+        f"{section.config.results}/fitted/{name}/split-{settings.splits[0]}/prior.json"
+        for name in settings.against
+    ]
+    section.text(
+        f"The causal structure and the target come from {settings.base}. Shapes, column types, "
+        "marginals, missing cells and strength of correlation are learnt from one part of the real "
+        "corpus, and every figure here is against a test part from other sources. The floor is the "
+        "fitted real tables against the same test part. To use a prior, give its file to "
+        f"tabgap.sample or to a corpus with source: fitted. The first split's: {', '.join(saved)}."
+    )
+    section.table(
+        _readable(full).drop(columns="features").assign(novelty=full.novelty.to_numpy()),
+        "Under the full features, with 95% intervals. Novelty is the median distance to the "
+        "nearest fitted table, over that of the test tables: 0 for copies, and 1 for tables as new "
+        "as real ones from other sources.",
+    )
+    _overview(section, results)
+    if len(others := results[results.feature_set != "full"]):
+        section.table(_readable(others), "The other feature sets, in figures", folded=True)
+
+    section.heading("Are the targets still learnable?")
+    section.table(
+        section.read("fitted_learnability")
+        .astype({"tables": int})
+        .rename(columns=lambda name: name.replace("_auc", " AUC").replace("_", " ")),
+        "The mean cross-validated AUC of three simple models, on each prior's own target. The fit "
+        "does not see these. A real table with no target takes a categorical column as one.",
+    )
+    section.heading("What still gives it away")
+    differences = section.read("fitted_differences").query("prior == @FITTED")
+    widest = differences.sort_values(["against", "separation"], ascending=[True, False])
+    section.table(
+        widest.groupby("against").head(_DIFFERENCES_SHOWN).drop(columns=["prior", "importance"]),
+        "The features on which the fitted prior differs most from the test part. Separation is the "
+        "Kolmogorov–Smirnov distance. Every table of the prior has a class column, and many real "
+        "tables have none.",
+    )
+    section.table(section.read("fitted_parts"), "The parts of each split", folded=True)
+    section.table(section.read("fitted_choices"), "The settings tried on the choose part", True)
+    if len(left_out := section.read("fitted_left_out")):
+        section.table(left_out, f"{left_out['count'].sum()} draws or comparisons failed", True)
+
+
+def _verdict(base: str, name: str, rows: pd.DataFrame) -> str:
+    before, fitted, floor = (rows.loc[prior] for prior in (BASE, FITTED, FLOOR))
+    closed = (
+        "the base prior is no farther than the floor, so there is no gap to close"
+        if pd.isna(fitted.gap_closed)
+        else f"that closes {fitted.gap_closed:.0%} of the gap"
+    )
+    return (
+        f"Fitted to {name}, the AUC of {base} against held-out sources goes from {before.auc:.2f} "
+        f"to {with_interval(fitted, 'auc')}, where real tables score {floor.auc:.2f}: {closed}. "
+        f"Reach goes from {before.reach:.2f} to {with_interval(fitted, 'reach')}, against "
+        f"{floor.reach:.2f} (n = {fitted.n:,}, splits: {fitted.splits})."
+    )
+
+
+def _readable(results: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "against": row["against"],
+            "features": row["feature_set"],
+            "prior": row["prior"],
+            "n": row["n"],
+            "AUC": with_interval(row, "auc", 3),
+            **{name: with_interval(row, name) for name in ("reach", "recall", "precision")},
+            "gap closed": row["gap_closed"],
+        }
+        for row in results.to_dict("records")
+    )
+
+
+def _overview(section: Section, results: pd.DataFrame) -> None:
+    corpora, order = section.config.fit_prior.against, list(results.feature_set.unique())
+    figure, axes = panels(2 * len(corpora), height=1.3 + 0.35 * len(order))
+    plotted = [(name, measure) for name in corpora for measure in ("auc", "reach")]
+    for axis, (name, measure) in zip(axes, plotted, strict=True):
+        for shift, prior in zip((-0.22, 0, 0.22), COLOURS, strict=True):
+            rows = results[(results.against == name) & (results.prior == prior)]
+            value, low, high = (rows[measure + end] for end in ("", "_low", "_high"))
+            axis.errorbar(
+                value,
+                rows.feature_set.map(order.index) + shift,
+                xerr=[value - low, high - value],
+                fmt=_MARKERS[prior],
+                color=COLOURS[prior],
+            )
+        label = "AUC (lower is closer)" if measure == "auc" else "reach (higher is closer)"
+        axis.set_yticks(range(len(order)), order)
+        axis.set(title=f"Against {name}", xlabel=label, ylim=(len(order) - 0.5, -0.5))
+        axis.set_xlim(right=1.02)
+    keys = [Line2D([], [], marker=_MARKERS[each], color=COLOURS[each], ls="") for each in COLOURS]
+    figure.legend(keys, list(COLOURS), loc="outside lower center", ncols=3, frameon=False)
+    section.figure(
+        "fitted_prior",
+        figure,
+        "The base prior, the fitted prior and the floor against the test part, in each feature "
+        "set, with 95% intervals. The prior is not fitted to the task features.",
+    )

@@ -1,0 +1,137 @@
+"""The section on whether a closer prior trains a better model."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+
+from tabgap import stored
+from tabgap.fitting.settings import BASE, FITTED, INDEPENDENT
+from tabgap.gap.verdict import with_interval
+from tabgap.performance.tasks import POOLED
+from tabgap.report.fit_prior import COLOURS
+from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+
+TITLE = "Does a closer prior train a better model?"
+_OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]
+
+
+def build(section: Section) -> None:
+    results, differences = section.read("prior_ablation"), section.read("ablation_differences")
+    trainings = pd.DataFrame(map(stored.read_json, section.inputs["training"]))
+    fit, training = section.config.fit_prior, section.config.prior_ablation.training
+    rows = {row["prior"]: row for row in results.to_dict("records")}
+    pooled = differences[differences.benchmark == POOLED].set_index(["prior", "minus"])
+    section.answer(
+        f"A small TabICL trained on the fitted prior (gap AUC {rows[FITTED]['gap_auc']:.2f}) "
+        f"{_outcome(rows[FITTED])} one trained on {fit.base} "
+        f"(gap AUC {rows[BASE]['gap_auc']:.2f}): mean AUC {rows[FITTED]['model_auc']:.3f} against "
+        f"{rows[BASE]['model_auc']:.3f}, a difference of {_signed(rows[FITTED])} over "
+        f"{rows[BASE]['tasks']} unseen tasks and {rows[BASE]['seeds']} seeds. Removing the "
+        "dependence between its feature columns changes it "
+        f"by {_signed(pooled.loc[INDEPENDENT, FITTED])}. "
+        "Small models need not predict large ones."
+    )
+    section.text(
+        f"Every model has {trainings.parameters[0]:,} parameters, and takes {training.steps:,} "
+        f"steps on {training.tables.count:,} draws from its prior, at the same shapes. The gap is "
+        f"that of those very tables from the test part of {fit.against[0]}, under the full "
+        "features, so it differs from the prior's gap at its own shapes. In "
+        f"{INDEPENDENT}, each feature column is shuffled within each class."
+    )
+    section.table(
+        pd.DataFrame(
+            {
+                "prior": name,
+                "n": row["gap_n"],
+                "gap AUC": with_interval(row, "gap_auc", 3),
+                "reach": with_interval(row, "gap_reach"),
+                "model's mean AUC": with_interval(row, "model_auc", 3),
+                "minus base": "–" if name == BASE else _signed(row),
+            }
+            for name, row in rows.items()
+        ),
+        "Brackets are 95% intervals, over tasks and seeds for the models. Tasks differ far more "
+        "than priors do, so judge by the paired difference and not by overlapping means.",
+    )
+    _figure(section, results, differences)
+    section.table(
+        differences.drop(columns=["difference_low", "difference_high"]).assign(
+            difference=[_signed(row) for row in differences.to_dict("records")]
+        ),
+        "Every paired difference in mean AUC, not adjusted for their number",
+        folded=True,
+    )
+    section.table(
+        trainings[["prior", "seed", "tables"]].assign(
+            **{
+                "last loss": [losses[-1] for losses in trainings.loss],
+                "skipped draws": [
+                    "; ".join(f"{count}: {why}" for why, count in skipped.items()) or "none"
+                    for skipped in trainings.skipped
+                ],
+            }
+        ),
+        "Each training run. Losses on different priors are not comparable.",
+        folded=True,
+    )
+    if len(left_out := section.read("ablation_left_out")):
+        section.table(left_out, f"{len(left_out)} tasks were left out", folded=True)
+
+
+def _outcome(row: Mapping[str, Any]) -> str:
+    if row["difference_low"] > 0:
+        return "does better than"
+    return "does worse than" if row["difference_high"] < 0 else "is not told apart from"
+
+
+def _signed(row: Mapping[str, Any]) -> str:
+    value, low, high = (f"{row['difference' + end]:+.3f}" for end in ("", "_low", "_high"))
+    return f"{value} [{low}, {high}]"
+
+
+def _errors(row: Mapping[str, Any], name: str) -> list[list[float]]:
+    return [[row[name] - row[f"{name}_low"]], [row[f"{name}_high"] - row[name]]]
+
+
+def _figure(section: Section, results: pd.DataFrame, differences: pd.DataFrame) -> None:
+    others = [name for name in results.prior if name not in (BASE, FITTED)]
+    colours = COLOURS | dict(zip(others, cycle(_OTHER_COLOURS), strict=False))
+    figure, (beside, paired) = panels(2, height=3.6)
+    for row in results.to_dict("records"):
+        beside.errorbar(
+            row["gap_auc"],
+            row["model_auc"],
+            xerr=_errors(row, "gap_auc"),
+            yerr=_errors(row, "difference"),
+            fmt="o",
+            color=colours[row["prior"]],
+            label=row["prior"],
+        )
+    beside.axhline(results.set_index("prior").model_auc[BASE], color=NEUTRAL, linestyle=":")
+    beside.set(xlabel="gap AUC (lower is closer to real tables)", ylabel="model's mean AUC")
+    figure.legend(loc="outside lower center", ncols=min(len(results), 5), frameon=False)
+
+    from_base = differences[differences.minus == BASE]
+    benchmarks, priors = list(from_base.benchmark.unique()), list(from_base.prior.unique())
+    for row in from_base.to_dict("records"):
+        shift = 0.6 * ((priors.index(row["prior"]) + 0.5) / len(priors) - 0.5)
+        paired.errorbar(
+            row["difference"],
+            benchmarks.index(row["benchmark"]) + shift,
+            xerr=_errors(row, "difference"),
+            fmt="o",
+            color=colours[row["prior"]],
+        )
+    tasks = from_base.groupby("benchmark").tasks.first()
+    paired.axvline(0, color=NEUTRAL, linestyle=":")
+    paired.set_yticks(range(len(benchmarks)), [f"{name} ({tasks[name]})" for name in benchmarks])
+    paired.set(xlabel="mean AUC minus the base prior's", ylim=(len(benchmarks) - 0.5, -0.5))
+    section.figure(
+        "prior_ablation",
+        figure,
+        "Left: each prior's gap against its models' mean AUC. Vertical bars are the 95% intervals "
+        "of the paired difference from the base prior. Right: that difference on each benchmark, "
+        "with its number of tasks.",
+    )
