@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks.first_run import SMOKE
 from benchmarks.harness import FOLDER, ROOT, report, workflow
+from tests.conftest import start_as_from_a_terminal
 
 KILLS, INTERRUPTS, FULL_DISKS = 20, 2, 3
 COMMAND = [sys.executable, "-m", "snakemake", *SMOKE, "--cores=2", "-s", ROOT / "Snakefile"]
@@ -27,7 +28,7 @@ def tables(folder):
 def disturb(folder, jobs, delay, action):
     """Call `action(process)` a moment after `jobs` jobs have finished. Gives status and output."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(COMMAND, cwd=folder, start_new_session=True, **pipes) as run:
+    with start_as_from_a_terminal(COMMAND, cwd=folder, **pipes) as run:
         for line in run.stdout:
             if line.startswith(f"{jobs} of "):
                 time.sleep(delay)

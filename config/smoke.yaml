@@ -1,6 +1,10 @@
 # Every stage at a toy size, to check an install. Its numbers mean nothing.
 corpora:
-  tabicl: {source: tabicl_v1, rows: 128, params: {max_features: 10}, shards: 1}
+  tabicl:
+    source: tabicl_v1
+    rows: 128
+    params: {max_features: 10, tree_model: decision_tree}
+    shards: 1
 pairs: [[tabicl, uci]]
 feature_sets: [full, col_hists]
 seeds: [0]
@@ -16,7 +20,14 @@ grid:
   draw_shards: 1
   score_shards: 1
   validation: {top: 1, repeats: 1, tables: 28, bootstrap_rounds: 2}
-optimize: {tpe_trials: 2, population: 2, generations: 1, joint_runs: 1, joint_trials: 2, joint_tables: 20}
+optimize:
+  axes: {cat_prob: {low: 0, high: 0.6}, balanced: [false, true]}
+  tpe_trials: 2
+  population: 2
+  generations: 1
+  joint_runs: 1
+  joint_trials: 2
+  joint_tables: 20
 ranking: {priors: [tabicl], against: [uci], own_shapes: [tabicl]}
 performance:
   model: small

@@ -1,8 +1,10 @@
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +20,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real test data is not beside the checkout")
     return folder
+
+
+def start_as_from_a_terminal(command, **options):
+    """In a process group of its own, and heeding Ctrl-C, which a background job ignores."""
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **options)
 
 
 class Project:

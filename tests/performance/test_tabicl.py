@@ -10,7 +10,7 @@ from tabicl import TabICLClassifier
 from tabgap.errors import TabgapError
 from tabgap.performance.embeddings import embed, embed_all
 from tabgap.performance.model_settings import InferenceSettings, TrainingSettings
-from tabgap.performance.pretraining import pretrain
+from tabgap.performance.pretraining import train
 from tabgap.performance.prior_tables import draw_training_tables
 from tabgap.performance.scoring import macro_auc
 from tabgap.performance.tabicl_engine import Checkpoint, new_network
@@ -40,6 +40,12 @@ class Messy(Prior):
             return table.mask(rng.random(table.shape) < 0.1)
 
         return sample
+
+
+def pretrain(prior, settings, seed, path):
+    records = list(draw_training_tables(prior, settings.tables, seed))
+    tables = {record.id: record.table for record in records if record.table}
+    return train(tables, (record.reason for record in records), settings, seed, path)
 
 
 @pytest.fixture(scope="module")

@@ -24,11 +24,12 @@ def test_a_users_prior_is_searched_by_the_direct_route(project):
     axes["idle"] = {"values": [0, 1], "when": {"mode": ["ok"]}}
     grid = CONFIG["grid"] | {"axes": axes, "timeout": 2}
     toy.copy_checkout(project)
-    toy.set_up(project, grid=grid)
+    toy.set_up(project)
     project.run("results/corpora/real/index.parquet")
     rows = first_slot(project).shape[0]
     with (project.folder / "my_prior.py").open("a") as file:
         file.write(TROUBLE.format(rows=rows))
+    project.configure(**CONFIG | {"grid": grid})
     project.run("grid_search")
 
     scored = pd.read_parquet(project.folder / GRID)

@@ -48,7 +48,9 @@ def cluster():
 
 def test_the_profile_plans_the_papers_grid_without_slurm(project):
     arguments = [*PROFILE, "-n", "--configfile", ROOT / "config" / "paper.yaml"]
-    output = project.run("grid_search", *arguments, env={"PATH": "/nonexistent"})
+    for program in ("bash", "which"):
+        (project.folder / program).symlink_to(shutil.which(program))
+    output = project.run("grid_search", *arguments, env={"PATH": str(project.folder)})
     assert "draw_grid" in output
 
 

@@ -1,12 +1,17 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+import tabgap
 from tabgap import stored
 from tabgap.errors import TabgapError
 from tabgap.features.samples import read_samples
+from tabgap.performance.tabicl_engine import Checkpoint
+from tabgap.priors.fitted.model import Model
 from tabgap.tables.shards import list_shard, read_shard
 
 VERSION_1 = Path(__file__).with_name("version-1")
@@ -28,6 +33,19 @@ def test_features_of_version_1_open_whole():
     samples = read_samples([VERSION_1 / "features.parquet"], "a", "full")
     assert samples.vectors.tolist() == [[1, 2.5], [3, 4]]
     assert (list(samples.tables), list(samples.families)) == (["t1", "t2"], ["f", "f"])
+
+
+def test_a_fitted_prior_of_version_1_opens_whole_and_draws():
+    path = VERSION_1 / "prior.json"
+    assert Model.load(path).model_dump() == json.loads(path.read_text())["content"]
+    assert [table.shape for table in tabgap.sample(path, 2, rows=64, columns=5)] == [(64, 5)] * 2
+
+
+def test_a_checkpoint_of_version_1_opens_whole():
+    checkpoint = Checkpoint(VERSION_1 / "small.ckpt")
+    saved = torch.load(VERSION_1 / "small.ckpt")["state_dict"]
+    assert checkpoint.is_small
+    torch.testing.assert_close(checkpoint.network.state_dict(), saved, rtol=0, atol=0)
 
 
 def test_a_later_version_and_a_foreign_file_are_refused(tmp_path):

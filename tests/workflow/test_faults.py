@@ -1,10 +1,10 @@
 import os
 import signal
-import subprocess
 import time
 
 import pytest
 
+from tests.conftest import start_as_from_a_terminal
 from tests.workflow import toy
 from tests.workflow.toy import AUC, CONFIG
 
@@ -31,7 +31,7 @@ def test_a_bad_config_stops_with_one_line(project):
     project.configure(sample_szie=100)
     *_, line = project.run(succeeds=False).splitlines()
     assert line == "tabgap: bad config: sample_szie: unknown key; did you mean 'sample_size'?"
-    project.configure(**CONFIG)
+    project.configure(**CONFIG | {"grid": {}})
     output = project.run(succeeds=False)
     assert "tabgap: bad config: corpora." in output and "Traceback" not in output
     assert not list(project.results.rglob("*.*"))
@@ -63,7 +63,7 @@ def test_a_second_run_is_refused_and_a_stopped_one_is_taken_up(finished, stop):
     with (project.folder / "my_prior.py").open("a") as file:
         file.write(WAIT)
     (started := project.folder / "started").unlink(missing_ok=True)
-    with subprocess.Popen(project.command(AUC), cwd=project.folder, start_new_session=True) as run:
+    with start_as_from_a_terminal(project.command(AUC), cwd=project.folder) as run:
         while not started.exists():
             assert run.poll() is None
             time.sleep(0.1)

@@ -22,7 +22,7 @@ from tabgap.tables.shards import Record, list_records, list_shard, read_shard
 from tabgap.tables.source import Request, Source
 from tabgap.tables.table import Table
 
-_REAL = "_real"
+_REAL = "the real tables"  # no corpus can have this name
 _SPARE_DRAWS = 1.05  # so that a few failed draws do not lower n
 
 

@@ -1,6 +1,7 @@
 """Tasks made from any corpus, by taking one of a table's categorical columns as the target."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -44,7 +45,8 @@ def _one_a_family(
             others = np.delete(np.arange(len(table.cells)), target)
             frame = table.with_columns(np.append(others, target)).to_frame()
             name = f"{id}:{table.names[target]}"
-            yield Record(name, as_task(frame, name, limits), family, source)
+            task = replace(as_task(frame, name, limits), digest=table.digest)
+            yield Record(name, task, family, source)
 
 
 def possible_targets(table: Table) -> list[int]:

@@ -11,27 +11,13 @@ from tabgap import stored
 from tabgap.errors import TabgapError
 from tabgap.performance import tabicl_engine
 from tabgap.performance.model_settings import HEAD_WIDTH, TrainingSettings
-from tabgap.performance.prior_tables import MAX_CLASSES, draw_training_tables
+from tabgap.performance.prior_tables import MAX_CLASSES
 from tabgap.performance.tasks import standardised
 from tabgap.seeds import rng_for, seed_for
-from tabgap.tables.source import Source
 from tabgap.tables.table import Table
 
 _WARM_UP_STEPS = 20
 _UNSEEN = -100  # cross_entropy leaves these out
-
-
-def pretrain(
-    prior: Source, settings: TrainingSettings, seed: int, path: stored.AnyPath
-) -> dict[str, Any]:
-    """Draw tables from `prior`, train on them, and save a checkpoint in tabicl's format.
-
-    Returns the counts of `parameters` and `tables`, the `skipped` draws by reason, and the mean
-    `loss` over each tenth of the steps. On one machine, equal arguments give an equal file.
-    """
-    records = list(draw_training_tables(prior, settings.tables, seed))
-    tables = {record.id: record.table for record in records if record.table}
-    return train(tables, (record.reason for record in records), settings, seed, path)
 
 
 def train(
@@ -41,7 +27,11 @@ def train(
     seed: int,
     path: stored.AnyPath,
 ) -> dict[str, Any]:
-    """`pretrain`, given the usable draws of `draw_training_tables` by id, and its reasons."""
+    """Train on the usable draws of `draw_training_tables`, and save a checkpoint as tabicl does.
+
+    Returns the counts of `parameters` and `tables`, the `skipped` draws by reason, and the mean
+    `loss` over each tenth of the steps. On one machine, equal arguments give an equal file.
+    """
     skipped = Counter(filter(None, reasons))
     if skipped.total() >= len(tables):
         why = "".join(f"; {count}: {reason}" for reason, count in skipped.most_common(3))

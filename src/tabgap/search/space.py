@@ -84,6 +84,10 @@ def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: st
     """Refuse a point that the prior would refuse."""
     if not isinstance(prior, Prior):
         raise TabgapError(f"grid.prior: a `source: {prior.source}` corpus has no parameters")
+    try:
+        prior.check()
+    except TabgapError as error:
+        raise TabgapError(f"grid.prior: {error}") from None
     for name, axis in axes.items():
         for value in axis.grid(resolution):
             try:

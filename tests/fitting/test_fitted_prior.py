@@ -1,0 +1,158 @@
+import json
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from tabicl.prior import PriorDataset
+from torch.utils.data import DataLoader
+
+import tabgap
+from tabgap.errors import TabgapError, TooFewTables
+from tabgap.fitting.evaluation import evaluate, novelty
+from tabgap.fitting.overlap import seen_as
+from tabgap.fitting.settings import FitSettings
+from tabgap.fitting.sides import Protocol
+from tabgap.fitting.splits import split_by_source
+from tabgap.fitting.unseen import unseen_tasks
+from tabgap.gap.summary import summarise
+from tabgap.performance.tasks import TaskLimits, as_task
+from tabgap.priors.fitted import Fitted
+from tabgap.priors.fitted.dependence import shuffled_within_classes
+from tabgap.priors.fitted.model import Form
+from tabgap.tables.shards import Record, write_shard
+
+THRESHOLD = """
+import pandas as pd
+def sample(rng, rows, columns):
+    table = pd.DataFrame(rng.normal(size=(rows, columns - 1)))
+    return table.assign(target=(table[0] > 0).astype(int))
+"""
+
+
+def test_the_parts_share_no_source_and_no_family(real, parts):
+    used = real.index.assign(part=parts)[parts != "left out"]
+    assert used.groupby("source").part.nunique().max() == 1
+    assert used.groupby("family").part.nunique().max() == 1
+    shares = parts.value_counts(normalize=True)[["fit", "choose", "test"]]
+    np.testing.assert_allclose(shares, [0.5, 0.2, 0.3], atol=0.1)
+    assert not split_by_source(real.index, "real", FitSettings(), 1).equals(parts)
+
+
+def test_a_corpus_of_one_source_is_refused(real):
+    with pytest.raises(TooFewTables, match="from 1 sources.*choose part gets 0 families"):
+        split_by_source(real.index.assign(source="only"), "real", FitSettings(), 0)
+
+
+def test_the_fit_closes_much_of_the_gap_and_targets_stay_learnable(
+    real, parts, base, forest, saved
+):
+    protocol = Protocol(bootstrap_rounds=5)
+    result = evaluate(real, parts, base, Fitted.over(forest, saved), ["full", "task"], protocol, 0)
+    assert [gap.get("reason") for gap in result["gaps"]] == [None] * 6
+    gaps = {gap["prior"]: summarise([gap]) for gap in result["gaps"][:3]}
+    assert gaps["base"]["auc"] > 0.95 and gaps["fitted"]["auc"] < 0.85
+    assert gaps["fitted"]["reach"] > gaps["base"]["reach"] + 0.3
+    assert result["novelty"]["floor"] == 0 and result["novelty"]["fitted"] > 0.7
+    linear = {row["prior"]: row["linear_auc"] for row in result["learnability"]}
+    assert linear["fitted"] > linear["base"] - 0.05 and linear["fitted"] > 0.55
+
+
+def test_novelty_is_0_for_copies_and_1_for_fresh_tables():
+    training, test, fresh = np.random.default_rng(0).normal(size=(3, 500, 5))
+    assert novelty(training[:100], training, test) == 0
+    assert novelty(fresh, training, test) == pytest.approx(1, abs=0.1)
+    assert novelty(fresh, training, training) is None
+
+
+def test_the_file_is_small_and_holds_no_name_or_cell(real, saved):
+    def leaves(node):
+        children = node.values() if isinstance(node, dict) else node
+        for child in children:
+            yield from leaves(child) if isinstance(child, dict | list) else [child]
+
+    content = json.loads(saved.read_text())["content"]
+    assert content.pop("base")["source"] == "forest"
+    values = list(leaves(content))
+    assert {value for value in values if isinstance(value, str)} <= set(Form.__args__)
+    # Everything is a share, a logarithm or a weight, where the corpus has years and prices.
+    assert max(abs(value) for value in values if not isinstance(value, str)) < 50
+    assert max(np.nanmax(table.cells) for table in real.load()) > 1e6
+    assert saved.stat().st_size < 500_000
+
+
+def test_a_sample_has_what_real_tables_have_and_follows_its_seed(saved):
+    tables = tabgap.sample(saved, 60, seed=1)
+    assert all(table.columns[-1] == "target" and table.target.notna().all() for table in tables)
+    assert len({table.shape for table in tables}) > 30
+    assert any(table.isna().any(axis=None) for table in tables)
+    assert any((table.dtypes == "category").any() for table in tables)
+    assert all(a.equals(b) for a, b in zip(tables, tabgap.sample(saved, 60, seed=1), strict=True))
+    assert {table.shape for table in tabgap.sample(saved, 20, rows=70, columns=2)} == {(70, 2)}
+
+
+def test_the_target_still_follows_a_users_base_prior(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "threshold.py").write_text(THRESHOLD)
+    tables = tabgap.sample(saved, 30, rows=200, columns=6, base="threshold:sample")
+    links = [
+        table.select_dtypes("number").corr("spearman").target.drop("target").abs().max()
+        for table in tables
+    ]
+    assert np.nanmedian(links) > 0.6
+
+
+def test_a_file_alone_cannot_name_code_to_run(saved, tmp_path):
+    document = json.loads(saved.read_text())
+    document["content"]["base"] = {"source": "python", "function": "os:system"}
+    (path := tmp_path / "prior.json").write_text(json.dumps(document))
+    with pytest.raises(TabgapError, match="not trusted to run code"):
+        tabgap.sample(path, 1)
+    path.write_text(json.dumps(document | {"content": {"base": {}}}))
+    with pytest.raises(TabgapError, match="is not a fitted prior"):
+        tabgap.sample(path, 1)
+
+
+def test_without_dependence_only_the_class_links_columns():
+    rng = np.random.default_rng(0)
+    target, shared = rng.integers(2, size=2000), rng.normal(size=2000)
+    shuffled = shuffled_within_classes(np.array([shared + 3 * target] * 2), target, rng)
+    assert abs(np.corrcoef(shuffled[:, target == 1])[0, 1]) < 0.1
+    assert np.corrcoef(shuffled[0], target)[0, 1] > 0.8
+
+
+def test_batches_have_the_form_of_tabicls(saved):
+    stock = PriorDataset(
+        batch_size=3, max_features=12, max_seq_len=64, prior_type="mlp_scm", n_jobs=1
+    )
+    stream = tabgap.PriorStream(saved, 3, rows=64, max_features=12)
+    batches = list(islice(stream, 4))
+    for ours, theirs in zip(batches[0], next(stock), strict=True):
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    for batch in batches:
+        for features, labels, width, _, known in zip(*batch, strict=True):
+            assert features.isfinite().all() and not features[:, width:].any()
+            assert features[:, :width].std(dim=0).min() > 0.9
+            classes = set(range(int(labels.max()) + 1))
+            assert set(labels[:known].tolist()) == set(labels[known:].tolist()) == classes
+    loaded = islice(DataLoader(stream, batch_size=None, num_workers=2), 4)
+    assert all(torch.equal(a[0], b[0]) for a, b in zip(batches, loaded, strict=True))
+
+
+def test_a_task_that_the_fit_saw_is_left_out_whatever_its_name(real, parts, tmp_path):
+    fitted = real.load(parts.index[parts == "fit"])
+    seen = next(t for t in fitted if t.rows > 400 and sum(len(set(c)) > 99 for c in t.cells) > 3)
+    frame = seen.to_frame().sample(frac=0.9, random_state=0)
+    frame["class"] = np.arange(len(frame)) % 2
+    other = pd.DataFrame(np.random.default_rng(0).normal(777, size=(100, 4))).assign(y=[0, 1] * 50)
+    tasks = {"renamed": frame, "new": other}
+    tasks = {name: as_task(table, name, TaskLimits()) for name, table in tasks.items()}
+    assert seen_as(tasks, [("a", seen)]) == {"renamed": "a"}
+
+    write_shard([Record(*item) for item in tasks.items()], path := tmp_path / "tasks.parquet")
+    records = {each.id: each for each in unseen_tasks(real, parts, {"b": path}, 20, TaskLimits())}
+    assert "which the fit saw" in records.pop("b/renamed").reason
+    assert records.pop("b/new").table
+    tables = [id.removeprefix("test part/").partition(":")[0] for id in records]
+    assert set(parts[tables]) == {"test"}
