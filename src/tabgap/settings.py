@@ -1,6 +1,7 @@
 """The base of every part of the config."""
 
-from collections.abc import Iterator
+import pkgutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +14,17 @@ from tabgap.errors import TabgapError, suggest
 def invalid(key: str, problem: str) -> PydanticCustomError:
     """The error for a validator to raise about `key`, a dotted path inside its own model."""
     return PydanticCustomError("setting", "{problem}", {"key": key, "problem": problem})
+
+
+def parse_registered(entry: Any, registry: Mapping[str, str]) -> Any:
+    """The settings of a config entry, whose `source` names their class in `registry`."""
+    if isinstance(entry, Settings):
+        return entry
+    kind = entry.get("source") if isinstance(entry, dict) else None
+    if not isinstance(kind, str) or kind not in registry:
+        problem = "missing" if kind is None else f"unknown source {kind!r}"
+        raise invalid("source", f"{problem}; {suggest(kind, registry)}")
+    return pkgutil.resolve_name(registry[kind]).model_validate(entry)
 
 
 def _distinct(values: list) -> list:

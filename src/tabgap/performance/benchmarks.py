@@ -1,6 +1,5 @@
 """Where tasks come from: the entries under `performance.benchmarks`."""
 
-import pkgutil
 from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -13,12 +12,11 @@ from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny
 from tabgap import fingerprint
 from tabgap.corpora import uci
 from tabgap.corpora.corpus import Corpus
-from tabgap.errors import suggest
 from tabgap.parallel import Failure, attempt_each
 from tabgap.performance.derived import derive_tasks
 from tabgap.performance.published import Published
 from tabgap.performance.tasks import TaskLimits, as_task
-from tabgap.settings import Settings, invalid
+from tabgap.settings import Settings, parse_registered
 from tabgap.tables.shards import Record
 from tabgap.tables.source import Entry
 
@@ -107,13 +105,7 @@ class Derived(Benchmark):
 
 def parse_benchmark(entry: Any) -> Benchmark:
     """The benchmark that a config entry describes."""
-    if isinstance(entry, Benchmark):
-        return entry
-    kind = entry.get("source") if isinstance(entry, dict) else None
-    if not isinstance(kind, str) or kind not in BENCHMARKS:
-        problem = "missing" if kind is None else f"unknown source {kind!r}"
-        raise invalid("source", f"{problem}; {suggest(kind, BENCHMARKS)}")
-    return pkgutil.resolve_name(BENCHMARKS[kind]).model_validate(entry)
+    return parse_registered(entry, BENCHMARKS)
 
 
 AnyBenchmark = Annotated[SerializeAsAny[Benchmark], BeforeValidator(parse_benchmark)]

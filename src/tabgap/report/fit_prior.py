@@ -6,6 +6,7 @@ from matplotlib.lines import Line2D
 from tabgap.fitting.settings import BASE, FITTED, FLOOR
 from tabgap.gap.verdict import with_interval
 from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+from tabgap.report.tables import measures_shown
 
 TITLE = "A fitted prior"
 COLOURS = {BASE: PALETTE[0], FITTED: PALETTE[3], FLOOR: NEUTRAL}
@@ -84,9 +85,7 @@ def _readable(results: pd.DataFrame) -> pd.DataFrame:
             "against": row["against"],
             "features": row["feature_set"],
             "prior": row["prior"],
-            "n": row["n"],
-            "AUC": with_interval(row, "auc", 3),
-            **{name: with_interval(row, name) for name in ("reach", "recall", "precision")},
+            **measures_shown(row),
             "gap closed": row["gap_closed"],
         }
         for row in results.to_dict("records")

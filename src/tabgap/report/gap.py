@@ -3,10 +3,11 @@
 import pandas as pd
 
 from tabgap.gap.summary import joined
-from tabgap.gap.verdict import CAVEAT, grade, verdict, with_interval
+from tabgap.gap.verdict import CAVEAT, grade, verdict
 from tabgap.report import gap_figures
 from tabgap.report.published import beside_published
 from tabgap.report.section import Section
+from tabgap.report.tables import measures_shown
 
 TITLE = "The gap"
 _WORST_SHOWN = 10
@@ -66,9 +67,7 @@ def _readable(results: pd.DataFrame) -> pd.DataFrame:
             "A": row["a"],
             "B": row["b"],
             "features": row["feature_set"],
-            "n": row["n"],
-            "AUC": with_interval(row, "auc", 3),
-            **{name: with_interval(row, name) for name in ("reach", "recall", "precision")},
+            **measures_shown(row),
             "verdict": grade(row),
         }
         for row in results.to_dict("records")

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from tabgap.gap.verdict import CAVEAT, paired_verdict, with_interval
+from tabgap.gap.verdict import CAVEAT, paired_verdict
 from tabgap.report.section import Section, panels
+from tabgap.report.tables import measures_shown
 
 TITLE = "The priors, ranked"
 
@@ -24,9 +25,7 @@ def build(section: Section) -> None:
     section.answer(CAVEAT)
 
     shown = pd.DataFrame(
-        {key: row[key] for key in ("against", "rank", "prior", "n")}
-        | {name: with_interval(row, name) for name in ("reach", "recall", "precision")}
-        | {"AUC": with_interval(row, "auc", 3)}
+        {key: row[key] for key in ("against", "rank", "prior")} | measures_shown(row)
         for row in ranking.to_dict("records")
     )
     section.table(shown, "Under the full features, on the same real tables, rows and scaling.")

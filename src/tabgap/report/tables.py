@@ -6,6 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabgap.gap.verdict import Row, with_interval
+
+
+def measures_shown(row: Row) -> dict[str, Any]:
+    """A comparison's size and measures as cells, each measure with its interval."""
+    shares = {name: with_interval(row, name) for name in ("reach", "recall", "precision")}
+    return {"n": row["n"], "AUC": with_interval(row, "auc", 3), **shares}
+
 
 def table_block(frame: pd.DataFrame, caption: str = "", folded: bool = False) -> dict[str, Any]:
     return {

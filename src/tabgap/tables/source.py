@@ -1,7 +1,6 @@
 """What every source of tables, real or synthetic, must offer."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -12,8 +11,8 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
 from tabgap import fingerprint
-from tabgap.errors import TabgapError, suggest
-from tabgap.settings import Settings, invalid
+from tabgap.errors import TabgapError
+from tabgap.settings import Settings, parse_registered
 from tabgap.tables.table import Table
 
 # By name, so that using one source neither imports the others nor depends on their code.
@@ -115,13 +114,7 @@ class Source(Settings):
 
 def parse_source(entry: Any) -> Source:
     """The source that a config entry describes."""
-    if isinstance(entry, Source):
-        return entry
-    kind = entry.get("source") if isinstance(entry, dict) else None
-    if not isinstance(kind, str) or kind not in SOURCES:
-        problem = "missing" if kind is None else f"unknown source {kind!r}"
-        raise invalid("source", f"{problem}; {suggest(kind, SOURCES)}")
-    return pkgutil.resolve_name(SOURCES[kind]).model_validate(entry)
+    return parse_registered(entry, SOURCES)
 
 
 AnySource = Annotated[SerializeAsAny[Source], BeforeValidator(parse_source)]
