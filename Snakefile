@@ -32,7 +32,7 @@ rule all:
 
 
 onstart:
-    forget_failures()
+    start_run()
 
 
 onsuccess:

@@ -6,7 +6,7 @@ corpora:
     params: {max_features: 10, tree_model: decision_tree}
     shards: 1
 pairs: [[tabicl, uci]]
-feature_sets: [full, col_hists]
+feature_sets: [full, col_hists, task]
 seeds: [0]
 sample_size: 24
 bootstrap_rounds: 3

@@ -2,7 +2,6 @@
 # and Snakemake's own objects from the run that started it. The versions are those of pins.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -81,8 +81,7 @@ rule train_on_prior:
         source=lambda w: CORPORA[ABLATED[w.prior]].plain(),
         training=ABLATION.training.plain(),
         version=lambda w: prior_version(ABLATED[w.prior], "prior_ablation.priors"),
-        packages=MODEL_PACKAGES,
-        code=code("train_on_prior"),
+        code=code("train_on_prior", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/train_on_prior.py"
 
@@ -113,8 +112,7 @@ rule score_ablation:
         inference=ABLATION.inference.plain(),
         timeout=PERF.timeout,
         protocol=GAP_PROTOCOL,
-        packages=MODEL_PACKAGES,
-        code=code("score_ablation"),
+        code=code("score_ablation", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/score_ablation.py"
 

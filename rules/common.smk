@@ -2,7 +2,9 @@
 
 import shutil
 from collections import namedtuple
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 
 from tabgap import fingerprint, stored
 from tabgap.config import CORPUS_NAME
@@ -12,7 +14,8 @@ RESULTS = CONFIG.results
 LOGS = f"{RESULTS}/logs"
 BENCHMARKS = f"{RESULTS}/benchmarks"
 REPORT = f"{RESULTS}/report.html"
-FAILURES = Path(".snakemake/failures")
+FAILURES = STATE / "failures"
+VERSIONS = STATE / "corpus-versions.json"
 ENV = str(ROOT / "envs" / "tabgap.yaml")
 POOL = 2 * CONFIG.sample_size
 
@@ -46,17 +49,25 @@ def corpus(name):
 
 
 @cache
-def code(script):
-    """A fingerprint of a script and of all the library code that it imports."""
-    return fingerprint.of_code(ROOT / "workflow" / "scripts" / f"{script}.py")
+def code(script, *packages):
+    """A fingerprint of a script, of the library code that it imports, and of these packages."""
+    own = fingerprint.of_code(ROOT / "workflow" / "scripts" / f"{script}.py")
+    return [own, *map(version, packages)]
 
 
 @cache
+def version_at_start(name):
+    """A job on a cluster reads the workflow again, by when the corpus may have been edited."""
+    if not workflow.is_main_process:
+        return stored.read_json(VERSIONS)[name]
+    CORPORA[name].check()
+    return CORPORA[name].fingerprint()
+
+
 def source_fingerprint(name):
     """Also stops the run if the corpus cannot be built. Call it only for one that is needed."""
     try:
-        CORPORA[name].check()
-        return CORPORA[name].fingerprint()
+        return version_at_start(name)
     except TabgapError as error:
         stop(f"bad config: corpora.{name.partition('@')[0]}: {error}")
 
@@ -138,8 +149,14 @@ def corpora_shown():
     return list(dict.fromkeys(each for name in stages_shown() for each in STAGES[name].corpora))
 
 
-def forget_failures():
+def start_run():
     shutil.rmtree(FAILURES, ignore_errors=True)
+    provenance.mark(Path(RESULTS), STATE)
+    versions = {}
+    for name in CORPORA:
+        with suppress(TabgapError, OSError):  # only a run that needs this corpus is stopped
+            versions[name] = version_at_start(name)
+    stored.write_json(versions, VERSIONS)
 
 
 def show_failures():

@@ -50,7 +50,7 @@ rule compare:
         rounds=CONFIG.bootstrap_rounds,
         coverage=CONFIG.coverage.plain(),
         features=CONFIG.features.plain(),
-        code=code("compare"),
+        code=code("compare", "xgboost"),
     script:
         "../workflow/scripts/compare.py"
 

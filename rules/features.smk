@@ -44,6 +44,6 @@ rule featurize:
         preprocess=CONFIG.preprocess,
         features=CONFIG.features.plain(),
         shards=CONFIG.feature_shards,
-        code=code("featurize"),
+        code=code("featurize", "tabicl"),
     script:
         "../workflow/scripts/featurize.py"

@@ -69,7 +69,7 @@ rule learn_prior:
         base=CORPORA[FIT.base].plain(),
         protocol=GAP_PROTOCOL,
         version=lambda w: prior_version(FIT.base, "fit_prior.base"),
-        code=code("learn_prior"),
+        code=code("learn_prior", "xgboost", "scikit-learn", "torch"),
     script:
         "../workflow/scripts/learn_prior.py"
 
@@ -94,9 +94,9 @@ rule score_fitted:
         runtime=scaled(15 + POOL / 100 + POOL * CONFIG.bootstrap_rounds / 2000),
     params:
         base=CORPORA[FIT.base].plain(),
-        feature_sets=CONFIG.feature_sets_of(FIT.base, FIT.base),
+        feature_sets=CONFIG.feature_sets_of(FIT.base),
         protocol=GAP_PROTOCOL,
-        code=code("score_fitted"),
+        code=code("score_fitted", "xgboost"),
     script:
         "../workflow/scripts/score_fitted.py"
 

@@ -13,7 +13,7 @@ stage(
     "grid_search",
     inputs=tables("grid_top", "sensitivity")
     | {"configurations": f"{GRID_FOLDER}/configurations.parquet"},
-    settings=GRID.plain(),
+    settings=settings_of("grid", "preprocess"),
     corpora=[GRID.against],
     drawn=[GRID.prior],
 )
@@ -102,6 +102,7 @@ rule featurize_grid:
         runtime=scaled(15),
     params:
         features=CONFIG.features.plain(),
+        preprocess=CONFIG.preprocess,
         code=code("featurize_grid"),
     script:
         "../workflow/scripts/featurize_grid.py"
@@ -130,8 +131,9 @@ rule score_grid:
         tables=GRID.tables,
         seed=GRID.seed,
         features=CONFIG.features.plain(),
+        preprocess=CONFIG.preprocess,
         shards=GRID.score_shards,
-        code=code("score_grid"),
+        code=code("score_grid", "xgboost"),
     script:
         "../workflow/scripts/score_grid.py"
 
@@ -187,8 +189,9 @@ rule validate:
         seed=GRID.seed,
         validation=GRID.validation.model_dump(exclude={"top"}),
         features=CONFIG.features.plain(),
+        preprocess=CONFIG.preprocess,
         coverage=CONFIG.coverage.plain(),
-        code=code("validate"),
+        code=code("validate", "xgboost"),
     script:
         "../workflow/scripts/validate.py"
 

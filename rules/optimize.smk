@@ -15,7 +15,7 @@ SEEN = max(budget.tables for budget in BUDGETS.values())
 stage(
     "optimize",
     inputs=tables("optimize_trials", "optimize_top"),
-    settings=settings_of("grid", "optimize"),
+    settings=settings_of("grid", "optimize", "preprocess"),
     corpora=[GRID.against],
     drawn=[GRID.prior],
 )
@@ -59,8 +59,9 @@ rule run_optimiser:
         seed=GRID.seed,
         timeout=GRID.timeout,
         features=CONFIG.features.plain(),
+        preprocess=CONFIG.preprocess,
         coverage=CONFIG.coverage.plain(),
-        code=code("run_optimiser"),
+        code=code("run_optimiser", "xgboost", "optuna"),
     script:
         "../workflow/scripts/run_optimiser.py"
 

@@ -94,7 +94,7 @@ rule build_tasks:
         runtime=scaled(60),
     params:
         benchmark=benchmark_settings,
-        limits=PERF.limits.plain(),
+        limits=task_limits,
         version=lambda w: PERF.benchmarks[w.benchmark].fingerprint(),
         code=code("build_tasks"),
     script:
@@ -151,8 +151,7 @@ rule pretrain_small_model:
     params:
         training=PERF.small.plain(),
         seed=PERF.seed,
-        packages=MODEL_PACKAGES,
-        code=code("pretrain_small_model"),
+        code=code("pretrain_small_model", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/pretrain_small_model.py"
 
@@ -207,8 +206,7 @@ rule score_tabicl:
         seeds=PERF.split_seeds,
         timeout=PERF.timeout,
         shards=PERF.shards,
-        packages=MODEL_PACKAGES,
-        code=code("score_tabicl"),
+        code=code("score_tabicl", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/score_tabicl.py"
 
@@ -234,8 +232,7 @@ rule embed_tasks:
         share=lambda w: [int(w.shard), PERF.shards],
         device=PERF.inference.device,
         timeout=PERF.timeout,
-        packages=MODEL_PACKAGES,
-        code=code("embed_tables"),
+        code=code("embed_tables", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/embed_tables.py"
 
@@ -261,8 +258,7 @@ rule embed_model_prior:
         share=[0, 1],
         device=PERF.inference.device,
         timeout=PERF.timeout,
-        packages=MODEL_PACKAGES,
-        code=code("embed_tables"),
+        code=code("embed_tables", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/embed_tables.py"
 

@@ -1,8 +1,5 @@
 # The paths, inputs and fingerprints of the rules in performance.smk.
 
-from contextlib import suppress
-from importlib.metadata import version
-
 from tabgap.performance.baselines import estimator_fingerprint
 from tabgap.performance.checkpoints import RELEASES
 from tabgap.performance.distances import EMBEDDINGS
@@ -17,12 +14,13 @@ RELEASE = RELEASES.get(PERF.model)
 MODEL_PRIOR = CORPORA.get(PERF.prior) or parse_source({"source": (RELEASE or RELEASES["v1"]).prior})
 MODEL_PRIOR_SHAPES = None if IS_SMALL else getattr(MODEL_PRIOR, "shapes_from", None)
 MODEL_PRIOR_SHARDS = [f"{PERF_FOLDER}/prior/shard-{shard}.parquet" for shard in PERF_SHARDS]
-MODEL_PACKAGES = [version(package) for package in ("tabicl", "torch", "scikit-learn")]
+MODEL_PACKAGES = ("tabicl", "torch", "scikit-learn")
 SMALL_CHECKPOINT = f"{PERF_FOLDER}/model/small.ckpt"
 SMALL_SUMMARY = f"{PERF_FOLDER}/model/small.json"
 TASK_FILES = [f"{PERF_FOLDER}/tasks/{name}.parquet" for name in PERF.benchmarks]
+IS_CUT = PERF.limits.rows and not any(each.published for each in PERF.benchmarks.values())
 # Tasks that are not cut to size need far more of both.
-TASK_MB, TASK_MINUTES = (3000, 120) if PERF.limits.rows else (32_000, 720)
+TASK_MB, TASK_MINUTES = (2500, 60) if IS_CUT else (32_000, 720)
 
 SCORE_TABLES = tables("task_scores", "task_standings", "task_counts", "tasks_left_out")
 DISTANCE_TABLES = tables("task_distances", "task_properties", "model_prior")
@@ -54,6 +52,12 @@ def model_prior_version(wildcards):
 
 def benchmark_settings(wildcards):
     return PERF.benchmarks[wildcards.benchmark].without_scores()
+
+
+def task_limits(wildcards):
+    """Published scores are of whole tasks, so their sizes are the ones to control for."""
+    is_whole = PERF.benchmarks[wildcards.benchmark].published
+    return {"rows": None, "features": None} if is_whole else PERF.limits.plain()
 
 
 def benchmark_inputs(wildcards):

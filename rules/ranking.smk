@@ -2,6 +2,7 @@
 # Out: tables/ranking.csv and tables/differences.csv.
 
 RANKING = CONFIG.ranking
+RANKING_TABLES = tables("ranking", "differences", "not_ranked")
 RANKED = {
     real: [
         name if name in RANKING.own_shapes else shaped_like(name, real)
@@ -13,8 +14,10 @@ RANKED = {
 
 stage(
     "ranking",
-    inputs=tables("ranking", "differences"),
-    settings=settings_of("ranking", "seeds", "bootstrap_rounds", "match_rows", "preprocess"),
+    inputs=RANKING_TABLES,
+    settings=settings_of(
+        "ranking", "feature_sets", "seeds", "bootstrap_rounds", "match_rows", "preprocess"
+    ),
     corpora=[name for real, priors in RANKED.items() for name in [*priors, real]],
 )
 
@@ -49,13 +52,18 @@ rule score_priors:
         runtime=scaled(10 + len(RANKING.priors) * POOL * CONFIG.bootstrap_rounds / 50_000),
     params:
         names=lambda w: [*(name.partition("@")[0] for name in RANKED[w.b]), w.b],
+        sets=lambda w: [
+            name
+            for name in CONFIG.feature_sets_of(w.b, *RANKING.priors)
+            if name in ("full", "task")
+        ],
         sample_size=CONFIG.sample_size,
         match_rows=CONFIG.match_rows,
         preprocess=CONFIG.preprocess,
         rounds=CONFIG.bootstrap_rounds,
         features=CONFIG.features.plain(),
         coverage=CONFIG.coverage.plain(),
-        code=code("score_priors"),
+        code=code("score_priors", "xgboost"),
     script:
         "../workflow/scripts/score_priors.py"
 
@@ -65,7 +73,7 @@ rule reduce_ranking:
     input:
         results=expand(rules.score_priors.output.result, b=RANKED, seed=CONFIG.seeds),
     output:
-        **tables("ranking", "differences"),
+        **RANKING_TABLES,
     log:
         f"{LOGS}/reduce_ranking.log",
     benchmark:

@@ -13,6 +13,7 @@ if (ROOT / "src").is_dir():
 
 from snakemake.logging import logger
 
+from tabgap import provenance
 from tabgap.config import load_config, own_config_files
 from tabgap.errors import TabgapError
 from tabgap.folder_lock import claim_folder
@@ -37,6 +38,13 @@ try:
 except TabgapError as error:
     stop(f"bad config: {error}")
 
-if workflow.is_main_process and not claim_folder(Path(".snakemake")):
+STATE = Path(".snakemake")
+if workflow.is_main_process and not claim_folder(STATE):
     if not workflow.output_settings.dryrun:
         stop("another run is using this folder. Wait for it to end, or run in another folder.")
+
+if provenance.has_lost_its_records(Path(CONFIG.results), STATE):
+    stop(
+        f"{CONFIG.results} was made under another name or with another .snakemake folder, so "
+        "nothing tells what in it is out of date. Restore those, or move it away to start afresh."
+    )

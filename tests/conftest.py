@@ -22,6 +22,10 @@ def shared_data():
     return folder
 
 
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text())
+
+
 def start_as_from_a_terminal(command, **options):
     """In a process group of its own, and heeding Ctrl-C, which a background job ignores."""
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -123,8 +123,8 @@ class Config(Settings):
     def paired_corpora(self) -> list[str]:
         return list(dict.fromkeys(name for pair in self.pairs for name in pair))
 
-    def feature_sets_of(self, a: str, b: str) -> list[str]:
-        has_targets = self.corpora[a].has_targets and self.corpora[b].has_targets
+    def feature_sets_of(self, *corpora: str) -> list[str]:
+        has_targets = all(self.corpora[name].has_targets for name in corpora)
         chosen = {"full", *self.feature_sets}
         return [
             name

@@ -12,7 +12,7 @@ def claim_folder(state: Path) -> bool:
     The system frees this lock when its process dies, so whoever gets it knows that Snakemake's
     lock files are stale, and removes them.
     """
-    state.mkdir(exist_ok=True)
+    state.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(state / "tabgap.lock", os.O_WRONLY | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

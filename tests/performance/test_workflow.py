@@ -44,6 +44,8 @@ def test_every_task_is_accounted_for(finished):
     assert counts.loc["uci", "found":"ranked"].tolist() == [57, 0, 51, 6]
     scores = finished.table("task_scores").set_index(["task", "model", "context"])
     assert scores.auc["mfeat-factors", "logistic_regression", 0] > 0.8
+    rows = finished.table("task_properties").set_index("task").rows
+    assert (rows["mfeat-factors"], rows["pima"]) == (100, 768)  # as each one's scores saw it
     assert scores.reason["mfeat-factors", "tabicl", 8] == "10 classes do not fit in 8 rows"
 
 
@@ -78,7 +80,7 @@ def test_the_features_code_reruns_distances_and_no_model(tmp_path, monkeypatch):
     library = shutil.copytree(fingerprint.LIBRARY, tmp_path / "tabgap")
     monkeypatch.setattr(fingerprint, "LIBRARY", library)
     rules = (SCRIPTS.parents[1] / "rules" / "performance.smk").read_text()
-    scripts = [*re.findall(r'code\("(\w+)"\)', rules), "build_shard", "index_corpus"]
+    scripts = [*re.findall(r'code\("(\w+)"', rules), "build_shard", "index_corpus"]
     files = [*(SCRIPTS / f"{name}.py" for name in scripts), library / "priors" / "tabicl_v1.py"]
     before = {file: fingerprint.of_code(file) for file in files}
     for module in library.glob("features/*.py"):

@@ -24,6 +24,11 @@ def test_the_seed_alone_decides_a_table(prior):
     assert all(table.target.nunique() <= 10 for table in first)
 
 
+def test_a_forest_table_has_2_to_9_classes():
+    tables = tabgap.sample("forest", 100, rows=64, columns=4, base_rows=100)
+    assert {table.target.nunique() for table in tables} <= set(range(2, 10))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_v1_tables_are_bit_for_bit_those_of_untouched_tabicl(seed):
     is_causal = bool(seed % 2)

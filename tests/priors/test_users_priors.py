@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from tabicl.prior._genload import SavePriorDataset
 import tabgap
 from tabgap.corpora.build import load_records
 from tabgap.errors import TabgapError
+from tabgap.priors import function
 from tabgap.priors.batches import unbatch
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.source import Request, parse_source
@@ -57,6 +59,34 @@ def test_the_fingerprint_follows_local_imports_and_depends_on():
         assert (source.fingerprint() != before) == (name != "unrelated.py"), name
     with pytest.raises(TabgapError, match="changed during the run"):
         source.require_unchanged("an earlier version")
+
+
+def test_the_fingerprint_follows_a_package_installed_as_editable(tmp_path):
+    for folder in ("project/src", "site/parts-1.dist-info"):
+        Path(folder).mkdir(parents=True)
+    origin = {"url": (tmp_path / "project").as_uri(), "dir_info": {"editable": True}}
+    Path("site/parts-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+    sys.path.append(str(tmp_path / "site"))
+    function._editable_roots.cache_clear()
+    source, versions = prior("import parts"), set()
+    for text in ("scale = 1", "scale = 2"):
+        Path("project/src/parts.py").write_text(text)
+        versions.add(source.fingerprint())
+    assert len(versions) == 2
+
+
+def test_two_versions_with_the_same_file_names_are_told_apart():
+    for value, folder in enumerate(["old", "new"]):
+        Path(folder).mkdir()
+        Path(folder, "level.py").write_text(f"LEVEL = {value}")
+        Path(folder, "mine.py").write_text(
+            "from level import LEVEL\ndef sample(rng, rows, columns):\n    return [[LEVEL] * 2]"
+        )
+    tables = [tabgap.sample(f"{each}/mine.py:sample", 1)[0] for each in ("old", "new", "old")]
+    assert [table.iloc[0, 0] for table in tables] == [0, 1, 0]
+    Path("random.py").write_text("def sample(rng, rows, columns): ...")
+    with pytest.raises(TabgapError, match="has the name of another module"):
+        tabgap.sample("random:sample", 1)
 
 
 def test_an_exception_keeps_its_own_traceback():

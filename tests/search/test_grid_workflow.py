@@ -13,6 +13,8 @@ plain = sample
 def sample(rng, rows, columns, skewed=0.3, mode="ok", idle=0):
     if mode == "raises":
         raise RuntimeError("no such mode")
+    if mode == "empty":
+        return plain(rng, rows, columns) * np.nan
     while mode == "hangs" and rows == {rows}:
         pass
     return plain(rng, rows, columns, skewed)
@@ -20,7 +22,7 @@ def sample(rng, rows, columns, skewed=0.3, mode="ok", idle=0):
 
 
 def test_a_users_prior_is_searched_by_the_direct_route(project):
-    axes = {"mode": ["ok", "raises", "hangs"], "skewed": [0.0, 1.0]}
+    axes = {"mode": ["ok", "raises", "hangs", "empty"], "skewed": [0.0, 1.0]}
     axes["idle"] = {"values": [0, 1], "when": {"mode": ["ok"]}}
     grid = CONFIG["grid"] | {"axes": axes, "timeout": 2}
     toy.copy_checkout(project)
@@ -36,10 +38,11 @@ def test_a_users_prior_is_searched_by_the_direct_route(project):
     assert scored.groupby("mode").reason.agg(set).to_dict() == {
         "ok": {""},
         "raises": {"RuntimeError: no such mode"},
+        "empty": {"the prior gave a table for 0 of 20 slots"},
         "hangs": {"stopped after 2 s"},
     }
     assert scored.auc.isna().equals(scored.status == "failed")
-    assert "give 2 distinct samples, 4 failed" in (project.results / "report.html").read_text()
+    assert "give 2 distinct samples, 6 failed" in (project.results / "report.html").read_text()
     top = project.table("grid_top")
     assert list(top["rank"]) == ["1", "default"]
     assert json.loads(top.parameters[0])["skewed"] == 1
@@ -47,7 +50,12 @@ def test_a_users_prior_is_searched_by_the_direct_route(project):
     assert idle == {"skewed": False, "idle": True}
 
     toy.edit(project.checkout / "src/tabgap/features/paper.py", '"missing_share"', '"gaps"')
-    assert set(project.jobs(GRID)) == {"featurize_grid", "score_grid", "reduce_grid"}
+    rescoring = {"featurize_grid", "score_grid", "reduce_grid"}
+    assert set(project.jobs(GRID)) == rescoring
+    project.configure(**CONFIG | {"grid": grid, "preprocess": "quantile"})
+    assert set(project.jobs(GRID)) == rescoring
+    # Skew is what set the two samples apart, and the transform removes it.
+    assert pd.read_parquet(project.folder / GRID).auc.max() < scored.auc.max()
 
 
 def first_slot(project):

@@ -36,4 +36,4 @@ def test_an_optimiser_finds_the_optimum_and_resumes_to_the_same_end(optimiser, t
     for path in (*lost, evaluations):
         path.unlink()
     assert run(optimiser, journal, evaluations).equals(trials)
-    assert len(evaluations.read_text().splitlines()) == len(lost)
+    assert len(evaluations.read_text().splitlines()) == len(lost) + too_far.sum()

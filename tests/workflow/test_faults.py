@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import time
 
@@ -53,6 +54,21 @@ def test_a_truncated_file_is_named_and_gives_no_table(finished):
     damaged.unlink()
     project.run(AUC)
     assert project.table("auc").equals(expected)
+
+
+def test_results_without_snakemakes_records_are_not_taken_for_current(finished, project):
+    shutil.copytree(finished[0].folder, project.folder, dirs_exist_ok=True)
+    shutil.rmtree(project.folder / ".snakemake")
+    project.configure(**CONFIG | {"bootstrap_rounds": 3})
+    assert "nothing tells what in it is out of date" in project.run(AUC, succeeds=False)
+
+
+def test_a_queued_cluster_job_refuses_a_prior_edited_since_the_start(finished, project):
+    shutil.copytree(finished[0].folder, project.folder, dirs_exist_ok=True)
+    toy.edit(project.folder / "my_prior.py", "skewed=0.3", "skewed=0.35")
+    shard = "results/corpora/mine/shard-0.parquet"
+    project.run(shard, "--force", "--mode=remote", "--allowed-rules=build_shard", succeeds=False)
+    assert "changed during the run" in (project.results / "logs/build_shard/mine/0.log").read_text()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -10,14 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT
+from tabgap.folder_lock import claim_folder
+from tests.conftest import ROOT, blocks
 from tests.workflow import toy
 
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text())
 
 
 def shell(script, folder, succeeds=True):
@@ -50,6 +47,9 @@ def test_the_guide_to_your_own_prior(folder):
     assert {(row["first"], row["second"]) for row in differences} == {("before", "my_prior.sample")}
     assert any(row["difference"] for row in differences)
 
+    elsewhere = "tabgap compare before my_prior:sample --against uci"
+    assert "kept with the shapes of my_tables" in shell(elsewhere, folder, succeeds=False)
+
     results = folder / "results/compare"
     assert "&lt;b&gt;broken" in (results / "report.html").read_text()
     assert "'=<b>broken" in (results / "tables/skipped.csv").read_text()
@@ -60,6 +60,12 @@ def test_a_second_comparison_reuses_the_first(folder):
     written = {path: path.stat().st_mtime_ns for path in folder.glob("results/compare/*/**/*.*")}
     assert json.loads(shell("tabgap compare forest my_tables --json", folder)) == first
     assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+def test_a_comparison_does_not_write_over_one_that_is_running(tmp_path):
+    assert claim_folder(tmp_path / "results/compare")
+    assert "another comparison" in shell("tabgap compare forest uci", tmp_path, succeeds=False)
+    assert not (tmp_path / "results/compare/config.json").exists()
 
 
 def test_mistakes_on_the_command_line_get_one_line(folder):
@@ -83,7 +89,7 @@ def test_init_keeps_what_exists_and_the_dry_runs_of_the_guides_work(tmp_path):
     (tmp_path / "config/config.yaml").write_text("seeds: [7]")
     assert "wrote  profiles/slurm/profile.yaml" in shell("tabgap init", tmp_path)
     assert (tmp_path / "config/config.yaml").read_text() == "seeds: [7]"
-    for page in ("docs/cluster.md", "docs/paper.md"):
+    for page in (f"docs/{name}.md" for name in ("cluster", "paper", "performance", "fitted-prior")):
         lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
         runs = [line.partition("#")[0] for line in lines if line.startswith("tabgap run")]
         assert runs

@@ -54,7 +54,9 @@ def test_the_tables_have_their_columns_and_no_gaps(smoke):
         "sensitivity": "parameter effect",
         "optimize_top": "optimiser auc reach joint",
         "ranking": "against rank prior auc reach",
-        "fitted_prior": "prior against feature_set auc recall precision reach",
+        "fitted_prior": "prior against feature_set auc recall precision reach novelty",
+        "prior_ablation": "prior gap_auc model_auc difference difference_low",
+        "correlation": "benchmark representation measure n r p p_adjusted detectable_r",
     }
     for name, columns in promised.items():
         table = smoke.table(name)[columns.split()]
@@ -63,6 +65,7 @@ def test_the_tables_have_their_columns_and_no_gaps(smoke):
     assert corpora.found.equals(corpora.used + corpora.skipped)
     assert corpora.skipped.sum() == len(smoke.table("skipped"))
     assert smoke.table("auc").query("a == 'tabicl' and b == 'uci'").auc.iloc[0] > 0.7
+    assert set(smoke.table("ranking").feature_set) == {"full", "task"}
     idle = smoke.table("sensitivity").query("does_nothing").parameter
     assert list(idle) == ["multiclass_ordered_prob"]
 

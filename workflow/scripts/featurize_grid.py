@@ -5,5 +5,6 @@ from tabgap.features.settings import FeatureSettings
 from tabgap.search.scoring import featurize_shard
 
 with job(snakemake):
-    features = featurize_shard(snakemake.input.tables, FeatureSettings(**snakemake.params.features))
+    settings = FeatureSettings(**snakemake.params.features)
+    features = featurize_shard(snakemake.input.tables, settings, snakemake.params.preprocess)
     stored.write_frame(features, snakemake.output.features)

@@ -22,10 +22,10 @@ with job(snakemake):
     sharing.load()
     real = Corpus(snakemake.input.real[0])
     slots = search_slots(real, params.tables, params.seed)
-    evaluator = Evaluator(real, slots, FeatureSettings(**params.features))
+    evaluator = Evaluator(real, slots, FeatureSettings(**params.features), params.preprocess)
     coverage = CoverageSettings(**params.coverage)
     # Everything that decides an evaluation, so that a larger budget reuses a smaller one's.
-    deciding = ("version", "tables", "seed", "timeout", "features", "coverage", "code")
+    deciding = ("version", "tables", "seed", "features", "preprocess", "coverage", "code")
     journal = fingerprint.of_values([params[key] for key in deciding], list(real.index.digest))
     trials = optimise(
         optimiser,

@@ -8,12 +8,13 @@ from tabgap.search.scoring import score_shard
 from tabgap.search.slots import search_slots
 
 with job(snakemake):
-    without_scikit_learn()
     inputs, params = snakemake.input, snakemake.params
+    if params.preprocess == "raw":
+        without_scikit_learn()
     real = Corpus(inputs.real[0])
     slots = search_slots(real, params.tables, params.seed)
     scores = score_shard(
-        Evaluator(real, slots, FeatureSettings(**params.features)),
+        Evaluator(real, slots, FeatureSettings(**params.features), params.preprocess),
         stored.read_frames(inputs.features),
         [stored.read_frame(path) for path in inputs.lookups],
         stored.read_frame(inputs.uses).setting.to_numpy(),

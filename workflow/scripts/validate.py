@@ -24,6 +24,7 @@ with job(snakemake):
             params.seed,
             ValidationSettings(**params.validation),
             FeatureSettings(**params.features),
+            params.preprocess,
             CoverageSettings(**params.coverage),
             snakemake.threads,
         )

@@ -11,6 +11,7 @@ import typer
 
 from tabgap.commands.run import snakemake_command
 from tabgap.errors import TabgapError
+from tabgap.folder_lock import claim_folder
 
 if TYPE_CHECKING:
     from tabgap.config import Config
@@ -53,6 +54,8 @@ def compare(
     destination = name and _free_name(name, sources[priors[-1]], config)
 
     results = Path(config.results, "compare")
+    if not claim_folder(results):
+        raise TabgapError("another comparison is using this folder. Wait for it to end.")
     overlay: dict[str, Any] = {
         "results": str(results),
         "corpora": {key: source.plain() for key, source in sources.items()},
@@ -63,7 +66,7 @@ def compare(
     stored.write_text(json.dumps(overlay, indent=2), settings)
     _run_quietly(["ranking" if against else "all", "--cores", cores, "--configfile", str(settings)])
     if destination:
-        keep(results / "corpora" / priors[-1], destination)
+        keep(results / "corpora" / priors[-1], sources[priors[-1]], destination)
 
     answer = outcome.of_ranking(results) if against else outcome.of_pair(results, priors[0], real)
     typer.echo(json.dumps(answer, indent=2) if as_json else outcome.as_text(answer))
@@ -74,6 +77,7 @@ def _sources(
 ) -> dict[str, "Source"]:
     """By name, with the real corpus last."""
     from tabgap.commands.arguments import resolve, with_parameters
+    from tabgap.corpora.kept import Kept
     from tabgap.priors.prior import Prior
 
     real, real_source = resolve(words[-1], config)
@@ -85,6 +89,8 @@ def _sources(
         source = with_parameters(source, parameters)
         if isinstance(source, Prior) and not own_shapes and source.takes_shapes():
             source = source.model_copy(update={"shapes_from": donor})
+        if isinstance(source, Kept) and len(words) > 2:
+            source.require_shapes(None if own_shapes else donor)
         while name in (*sources, real):
             name += "-2"
         sources[name] = source

@@ -36,6 +36,7 @@ def of_ranking(results: Path) -> dict[str, Any]:
         "verdict": "\n".join(map(paired_verdict, auc, reach)),
         "results": _read(results, "ranking").to_dict("records"),
         "differences": differences,
+        "not_compared": _read(results, "not_ranked").to_dict("records"),
     } | _common(results)
 
 

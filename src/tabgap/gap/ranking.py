@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabgap.features.samples import Samples
-from tabgap.gap.comparison import share_with_variance
+from tabgap.gap.comparison import balanced, share_with_variance
 from tabgap.gap.coverage import MEASURES, covers, reached
 from tabgap.gap.discriminator import discriminate
 from tabgap.gap.inputs import codes, scaled_by
@@ -18,6 +18,12 @@ from tabgap.seeds import rng_for
 
 HALF_SAMPLES = 40
 _HIGHER_IS_CLOSER = {"auc": False, "reach": True, "recall": True, "precision": True}
+
+
+def of_one_size(sides: Mapping[str, Samples], seed: int) -> dict[str, Samples]:
+    """Every side thinned to the count of the one whose tables yield the fewest samples."""
+    fewest = min(sides.values(), key=len)
+    return {name: balanced(side, fewest, seed)[0] for name, side in sides.items()}
 
 
 def score_priors(

@@ -59,6 +59,7 @@ def paired_verdict(auc: Row, reach: Row) -> str:
     else:
         finding = f"No difference is detected between {first} and {second} against"
     return (
-        f"{finding} {auc['against']} at n = {auc['n']:,}: from {first} to {second}, AUC changes by "
+        f"{finding} {auc['against']} under {auc['feature_set']} features at n = {auc['n']:,}: "
+        f"from {first} to {second}, AUC changes by "
         f"{with_interval(auc, 'difference', 3)} and reach by {with_interval(reach, 'difference')}."
     )

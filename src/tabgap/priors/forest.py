@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from tabgap.errors import UnusableTable
 from tabgap.priors.prior import Prior, Sampler, as_frame
 from tabgap.settings import Settings
+
+_ATTEMPTS = 100
 
 
 class ForestParams(Settings):
@@ -30,7 +33,17 @@ class Forest(Prior):
     def sampler(self) -> Sampler:
         from sklearn.tree import DecisionTreeRegressor
 
-        return partial(_draw, DecisionTreeRegressor, self.params)
+        return partial(_with_two_classes, partial(_draw, DecisionTreeRegressor, self.params))
+
+
+def _with_two_classes(
+    draw: Sampler, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    """A shallow tree often puts every row in one leaf."""
+    for _ in range(_ATTEMPTS):
+        if (table := draw(rng, rows, columns)).target.nunique() > 1:
+            return table
+    raise UnusableTable(f"{_ATTEMPTS} draws in a row had one class")
 
 
 def _draw(

@@ -1,12 +1,17 @@
 """A user's function, named as "module:function" or "path/to/file.py:function"."""
 
 import ast
+import json
 import os
 import pkgutil
 import sys
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote, urlparse
 
 from tabgap import fingerprint
 from tabgap.errors import TabgapError
@@ -25,7 +30,7 @@ class UserFunction:
     @classmethod
     def locate(cls, reference: str) -> Self:
         module, _, name = reference.rpartition(":")
-        roots = [Path.cwd(), *map(Path, sys.path)]
+        roots = [Path.cwd(), *map(Path, sys.path), *_editable_roots()]
         if module.endswith(".py"):
             roots, module = [Path(module).absolute().parent], Path(module).stem
         for root in roots:
@@ -44,7 +49,7 @@ class UserFunction:
             package = self.root / self.module.partition(".")[0]
             return fingerprint.of_files({self.file, *package.rglob("*.py")})
         on_path = [Path(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
-        return fingerprint.of_code(self.file, [self.root, Path.cwd(), *on_path])
+        return fingerprint.of_code(self.file, [self.root, Path.cwd(), *on_path, *_editable_roots()])
 
     def keywords(self) -> list[str] | None:
         """The names that it takes, or None if its source alone does not tell."""
@@ -60,7 +65,31 @@ class UserFunction:
         return None
 
     def load(self) -> Any:
-        for folder in (str(Path.cwd()), str(self.root)):
-            if folder not in sys.path[:2] and "site-packages" not in folder:
-                sys.path.insert(0, folder)
+        if "site-packages" not in self.root.parts:
+            first = [str(self.root), str(Path.cwd())]
+            sys.path[:] = dict.fromkeys([*first, *sys.path])
+            _forget_namesakes(self.root)
+        imported = getattr(import_module(self.module), "__file__", None)
+        if not (imported and self.file.samefile(imported)):
+            raise TabgapError(f"{self.file} has the name of another module. Rename it.")
         return pkgutil.resolve_name(f"{self.module}:{self.name}")
+
+
+def _forget_namesakes(root: Path) -> None:
+    """So that new/prior.py and its neighbours are not taken for those of old/, imported before."""
+    for own in pkgutil.iter_modules([str(root)]):
+        file = getattr(sys.modules.get(own.name), "__file__", None)
+        if not file or file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file:
+            continue
+        if Path(file).parents[Path(file).stem == "__init__"].resolve() != root.resolve():
+            for name in [name for name in sys.modules if name.partition(".")[0] == own.name]:
+                del sys.modules[name]
+
+
+@cache
+def _editable_roots() -> list[Path]:
+    """Where the packages that were installed with `pip install -e` keep their code."""
+    origins = (json.loads(each.read_text("direct_url.json") or "{}") for each in distributions())
+    editable = (each["url"] for each in origins if each.get("dir_info", {}).get("editable"))
+    projects = sorted(Path(unquote(urlparse(url).path)) for url in editable)
+    return [root for project in projects for root in (project, project / "src")]

@@ -57,7 +57,12 @@ def overview(section: Section, results: pd.DataFrame) -> None:
     ]
     labels = ["AUC (0.5 when alike)", "reach (0.97 when alike)"]
     figure.legend(keys, labels, loc="outside lower center", ncols=2, frameon=False)
-    section.figure("overview", figure, "AUC and reach in each feature set, with 95% intervals.")
+    section.figure(
+        "overview",
+        figure,
+        "AUC and reach in each feature set, with 95% intervals. Under col_hists, like corpora "
+        "reach less than 0.97, because a column's nearest neighbours are often in its own table.",
+    )
 
 
 def clouds(section: Section) -> None:

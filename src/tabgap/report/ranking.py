@@ -11,29 +11,35 @@ TITLE = "The priors, ranked"
 
 def build(section: Section) -> None:
     ranking, differences = section.read("ranking"), section.read("differences")
-    for against, own in ranking.groupby("against", sort=False):
+    for (against, features), own in ranking.groupby(["against", "feature_set"], sort=False):
         leaders = set(own.prior[:2])
         of_leaders = differences[
             (differences.against == against)
+            & (differences.feature_set == features)
             & differences["first"].isin(leaders)
             & differences.second.isin(leaders)
         ].set_index("measure")
         if len(own) != 2:
-            section.answer(f"By reach of {against}, the order is {', '.join(own.prior)}.")
+            order = ", ".join(own.prior)
+            section.answer(
+                f"By reach of {against} under {features} features, the order is {order}."
+            )
         if len(of_leaders):
             section.answer(paired_verdict(of_leaders.loc["auc"], of_leaders.loc["reach"]))
     section.answer(CAVEAT)
 
     shown = pd.DataFrame(
-        {key: row[key] for key in ("against", "rank", "prior")} | measures_shown(row)
+        {key: row[key] for key in ("against", "feature_set", "rank", "prior")} | measures_shown(row)
         for row in ranking.to_dict("records")
     )
-    section.table(shown, "Under the full features, on the same real tables, rows and scaling.")
+    section.table(shown, "On the same real tables, rows and scaling, with 95% intervals.")
+    if len(refused := section.read("not_ranked")):
+        section.table(refused, f"{len(refused)} rankings had too little evidence", folded=True)
 
     corpora = section.config.ranking.against
     figure, axes = panels(len(corpora), height=3.6)
     for axis, against in zip(axes, corpora, strict=True):
-        for row in ranking[ranking.against == against].itertuples():
+        for row in ranking.query("against == @against and feature_set == 'full'").itertuples():
             axis.errorbar(
                 row.auc,
                 row.reach,
@@ -45,6 +51,8 @@ def build(section: Section) -> None:
             )
         axis.set(title=f"against {against}", xlabel="AUC", ylabel="reach", ylim=(0, 1))
         axis.legend()
-    section.figure("ranking", figure, "A closer prior lies higher and further left. 95% intervals.")
+    section.figure(
+        "ranking", figure, "Under full features, a closer prior is higher and further left."
+    )
     if len(differences):
         section.table(differences, "Paired differences: second minus first", folded=True)

@@ -11,6 +11,7 @@ from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior, Sharing
 from tabgap.search.slots import Slot
 from tabgap.search.space import Axis, as_changes, enumerate_grid
+from tabgap.seeds import rng_for
 from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.table import Table
 
@@ -31,10 +32,19 @@ def plan_grid(
     return [dict(items) for items in numbers], np.array(uses, dtype=np.int32)
 
 
+def as_slot_table(frame: pd.DataFrame, rows: int) -> Table | str:
+    """The table at its real partner's length, or why it cannot be scored."""
+    table = Table.from_frame(frame, has_target=True)
+    if table.rows < rows:
+        return "fewer rows than it was asked for"
+    table = table.with_rows(rows, rng_for("slot rows"))
+    return table if table.columns >= 2 else "fewer than 2 columns"
+
+
 def draw_group(sharing: Sharing, slot: Slot, group: Any, variants: Sequence) -> list[Table | str]:
     drawn = sharing.draw(group, variants, slot.shape, slot.seed)
     frames = {id(each): each for each in drawn if not isinstance(each, str)}
-    tables = {key: Table.from_frame(frame, has_target=True) for key, frame in frames.items()}
+    tables = {key: as_slot_table(frame, slot.shape[0]) for key, frame in frames.items()}
     return [each if isinstance(each, str) else tables[id(each)] for each in drawn]
 
 

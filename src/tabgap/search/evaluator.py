@@ -1,12 +1,14 @@
 """One evaluation: a prior's sample against the real tables of its slots."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError
+from tabgap.features.preprocess import Preprocess, preprocessed
 from tabgap.features.sets import featurize_table
 from tabgap.features.settings import FeatureSettings
 from tabgap.gap.coverage import coverage
@@ -25,11 +27,13 @@ MIN_FILLED = 0.75
 class Evaluator:
     """A slot that the prior declines is left out on both sides."""
 
-    def __init__(self, real: Corpus, slots: Sequence[Slot], features: FeatureSettings) -> None:
+    def __init__(
+        self, real: Corpus, slots: Sequence[Slot], features: FeatureSettings, preprocess: Preprocess
+    ) -> None:
         self.slots = slots
-        self._features = features
+        self._vector = partial(full_features, settings=features, preprocess=preprocess)
         tables = real.load(slot.table for slot in slots)
-        self.real = np.array([full_features(table, features) for table in tables])
+        self.real = np.array([self._vector(table) for table in tables])
 
     def auc(self, vectors: np.ndarray, filled: np.ndarray) -> float:
         """`vectors` has a row for each slot where `filled` is true."""
@@ -53,17 +57,15 @@ class Evaluator:
             ((group, variant),) = sharing.recipes(effective, slot.seed)
             drawn += draw_group(sharing, slot, group, [variant])
         filled = np.array([isinstance(each, Table) for each in drawn])
-        vectors = np.array(
-            [full_features(each, self._features) for each in drawn if isinstance(each, Table)]
-        )
+        vectors = np.array([self._vector(each) for each in drawn if isinstance(each, Table)])
         auc = self.auc(vectors, filled)
         covered = coverage(vectors, self.real[filled], settings.k, settings.quantile)
         joint = joint_score(auc, covered.recall, covered.precision)
         return {"tables": len(vectors), "auc": auc, **vars(covered), "joint": joint}
 
 
-def full_features(table: Table, settings: FeatureSettings) -> np.ndarray:
-    return featurize_table(table, ["full"], settings)["full"][0]
+def full_features(table: Table, settings: FeatureSettings, preprocess: Preprocess) -> np.ndarray:
+    return featurize_table(preprocessed(table, preprocess, settings), ["full"], settings)["full"][0]
 
 
 def joint_score(auc: float, recall: float, precision: float) -> float:

@@ -28,7 +28,7 @@ def optimise(
 ) -> pd.DataFrame:
     """One row a trial. `tpe` and `genetic` lower the AUC, and `joint` raises the joint score.
 
-    `journal` keeps each evaluation. After a kill, the seeded optimiser asks for the same trials
+    `journal` keeps each score. After a kill, the seeded optimiser asks for the same trials
     again and finds them there, so the run ends as an undisturbed one would.
     """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -48,9 +48,7 @@ def optimise(
             # Inactive axes are suggested too: a gene that some parents lack is never inherited.
             changes = active_only({name: _suggest(trial, name, axes[name]) for name in axes}, axes)
             entry = journal / f"{fingerprint.of_values(changes)}.json"
-            if not entry.exists():
-                stored.write_json(_as_result(start(changes)()), entry)
-            result = stored.read_json(entry)
+            result = stored.read_json(entry) if entry.exists() else _noted(start(changes)(), entry)
             if result["status"] == "ok":
                 study.tell(trial, result[goal])
             else:
@@ -68,11 +66,13 @@ def _suggest(trial: optuna.Trial, name: str, axis: Axis) -> Any:
     return trial.suggest_float(name, *axis.range)
 
 
-def _as_result(outcome: dict[str, float] | Failure) -> dict[str, Any]:
+def _noted(outcome: dict[str, float] | Failure, entry: Path) -> dict[str, Any]:
+    """A failure stays out of the journal: more time or memory may mend it."""
     if isinstance(outcome, Failure):
         print(outcome.traceback)  # for the job's log
         return {"status": "failed", "reason": outcome.reason}
-    return outcome | {"status": "ok", "reason": ""}
+    stored.write_json(result := outcome | {"status": "ok", "reason": ""}, entry)
+    return result
 
 
 def best_trials(trials: pd.DataFrame) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.features.paper import full_names
+from tabgap.features.preprocess import Preprocess
 from tabgap.features.settings import FeatureSettings
 from tabgap.parallel import Failure, attempt_each
 from tabgap.search.drawing import FAILED
@@ -16,9 +17,11 @@ from tabgap.tables.shards import list_shard, read_shard
 _IDENTITY = ["table", "source", "reason"]
 
 
-def featurize_shard(path: stored.AnyPath, settings: FeatureSettings) -> pd.DataFrame:
+def featurize_shard(
+    path: stored.AnyPath, settings: FeatureSettings, preprocess: Preprocess
+) -> pd.DataFrame:
     """One row a record. One without a table keeps its reason, and has no features."""
-    vectors = {id: full_features(table, settings) for id, table in read_shard(path)}
+    vectors = {id: full_features(table, settings, preprocess) for id, table in read_shard(path)}
     features = pd.DataFrame.from_dict(vectors, "index", float, full_names(settings))
     return list_shard(path)[_IDENTITY].join(features, on="table")
 

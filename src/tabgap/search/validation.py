@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from tabgap.corpora.corpus import Corpus
-from tabgap.errors import TabgapError
+from tabgap.errors import TabgapError, UnusableTable
 from tabgap.features.paper import full_names
-from tabgap.features.samples import Samples, collect
+from tabgap.features.preprocess import Preprocess
+from tabgap.features.samples import Samples
 from tabgap.features.settings import FeatureSettings
 from tabgap.gap.comparison import measure
+from tabgap.gap.featurizing import featurize_side
 from tabgap.gap.sampling import shuffled
 from tabgap.gap.settings import CoverageSettings
 from tabgap.gap.summary import summarise
 from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior, draw
+from tabgap.search.drawing import as_slot_table
 from tabgap.search.evaluator import MIN_FILLED, full_features, joint_score
 from tabgap.search.settings import ValidationSettings
-from tabgap.tables.table import Table
 
 DEFAULT: dict[str, dict[str, Any]] = {"default": {"changes": {}}}
 
@@ -32,6 +34,7 @@ def validate(
     seed: int,
     settings: ValidationSettings,
     features: FeatureSettings,
+    preprocess: Preprocess,
     coverage: CoverageSettings,
     workers: int = 1,
 ) -> dict[str, Any]:
@@ -41,7 +44,9 @@ def validate(
     def vector(slot: tuple[int, str, int, int]) -> np.ndarray:
         repeat, id, rows, columns = slot
         frame = draw(sampler, (rows, columns), "validation", seed, repeat, id)
-        return full_features(Table.from_frame(frame, has_target=True), features)
+        if isinstance(table := as_slot_table(frame, rows), str):
+            raise UnusableTable(table)
+        return full_features(table, features, preprocess)
 
     results, declined = [], 0
     for repeat in range(settings.repeats):
@@ -65,7 +70,7 @@ def validate(
             }
         ids = np.array(list(vectors), dtype=object)
         a = Samples(np.array(list(vectors.values())), ids, "drawn for " + ids)
-        b = collect(real.stream(ids), side.family.to_dict(), ["full"], features)["full"]
+        b = featurize_side(real.stream(ids), side, repeat, ["full"], features, preprocess)["full"]
         names = full_names(features)
         try:
             results.append(
