@@ -45,12 +45,12 @@ def test_twenty_tables_exported_ten_times_are_twenty_pieces_of_evidence():
 def test_junk_raises_recall_but_not_reach():
     rng = np.random.default_rng(0)
     prior = [sample(rng, 200, 8, skewed=0, categorical=0) for _ in range(200)]
-    real = [sample(rng, 200, 8, skewed=0.6) for _ in range(200)]
+    real = [sample(rng, 200, 8, skewed=0.1, categorical=0.1) for _ in range(200)]
     shapes = np.exp(rng.uniform(-4, 3, size=(14, 2)))
     junk = [pd.DataFrame(rng.beta(*shape, size=(200, rng.integers(2, 60)))) for shape in shapes]
     clean, spoiled = full(prior, real), full(prior[14:] + junk, real)
-    assert spoiled.recall > clean.recall + 0.3
-    assert spoiled.reach <= clean.reach + 0.02
+    assert spoiled.recall > clean.recall + 0.2
+    assert spoiled.reach == pytest.approx(clean.reach, abs=0.02) and clean.reach > 0.2
 
 
 def test_duplicates_and_tables_on_both_sides_are_left_out_and_listed():

@@ -55,7 +55,7 @@ def test_a_users_prior_is_searched_by_the_direct_route(project):
     project.configure(**CONFIG | {"grid": grid, "preprocess": "quantile"})
     assert set(project.jobs(GRID)) == rescoring
     # Skew is what set the two samples apart, and the transform removes it.
-    assert pd.read_parquet(project.folder / GRID).auc.max() < scored.auc.max()
+    assert pd.read_parquet(project.folder / GRID).auc.std() < scored.auc.std() / 2
 
 
 def first_slot(project):
