@@ -33,9 +33,9 @@ def build(section: Section) -> None:
     )
     section.table(
         _readable(full).drop(columns="features").assign(novelty=full.novelty.to_numpy()),
-        "Under the full features, with 95% intervals. Novelty is the median distance to the "
-        "nearest fitted table, over that of the test tables: 0 for copies, and 1 for tables as new "
-        "as real ones from other sources.",
+        "Under the full features, with 95% intervals. n is that of the smallest split. Novelty is "
+        "the median distance to the nearest fitted table, over that of the test tables: 0 for "
+        "copies, and 1 for tables as new as real ones from other sources.",
     )
     _overview(section, results)
     if len(others := results[results.feature_set != "full"]):
