@@ -75,7 +75,7 @@ rule train_on_prior:
         ENV
     threads: 1
     resources:
-        mem_mb=scaled(2000 + ABLATION.training.tables.count / 10),
+        mem_mb=scaled(1500 + ABLATION.training.tables.count / 10),
         runtime=scaled(20 + ABLATION.training.tables.count / 50 + ABLATION.training.steps / 100),
     params:
         source=lambda w: CORPORA[ABLATED[w.prior]].plain(),

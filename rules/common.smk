@@ -79,7 +79,10 @@ def prior_version(name, key):
 
 
 def scaled(first_try):
-    """A resource (MB or minutes) that grows with each retry."""
+    """A resource (MB or minutes) that grows with each retry.
+
+    First tries are at least twice the use in results/benchmarks/ under the default config.
+    """
     return lambda wildcards, attempt: int(first_try * attempt) + 1
 
 

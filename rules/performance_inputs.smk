@@ -20,7 +20,7 @@ SMALL_SUMMARY = f"{PERF_FOLDER}/model/small.json"
 TASK_FILES = [f"{PERF_FOLDER}/tasks/{name}.parquet" for name in PERF.benchmarks]
 IS_CUT = PERF.limits.rows and not any(each.published for each in PERF.benchmarks.values())
 # Tasks that are not cut to size need far more of both.
-TASK_MB, TASK_MINUTES = (2500, 60) if IS_CUT else (32_000, 720)
+TASK_MB, TASK_MINUTES = (3500, 60) if IS_CUT else (32_000, 720)
 
 SCORE_TABLES = tables("task_scores", "task_standings", "task_counts", "tasks_left_out")
 DISTANCE_TABLES = tables("task_distances", "task_properties", "model_prior")

@@ -31,7 +31,7 @@ rule build_section:
         ENV
     threads: 1
     resources:
-        mem_mb=scaled(1500),
+        mem_mb=scaled(1000),
         runtime=scaled(5),
     params:
         config=CONFIG.plain(),

@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tabgap import stored
 from tabgap.corpora import uci
 from tabgap.corpora.build import family_of, index_corpus, load_records
+from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
 from tabgap.gap.sampling import draw_by_source, draw_self
 from tabgap.tables.shards import list_records
@@ -22,6 +24,14 @@ def table(seed, rows=70):
 def index_of(frames, sources=lambda n: None):
     entries = [Entry(f"{n:03}", frame.copy, sources(n)) for n, frame in enumerate(frames)]
     return index_corpus("mine", [list_records(load_records(SOURCE, "mine", entries, 64))], 64)
+
+
+def test_a_prior_is_not_asked_for_thousands_of_columns(tmp_path):
+    wide = pd.DataFrame(np.random.default_rng(0).random((64, 3000)))
+    stored.write_frame(index_of([wide, *map(table, range(20))]), tmp_path / "index.parquet")
+    corpus = Corpus(tmp_path / "index.parquet")
+    assert corpus.index["columns"].max() == 3000
+    assert corpus.shapes()[:2] == [(64, 2048), (70, 3)]
 
 
 @pytest.mark.parametrize("names", ["x0 x1 x2", "V1 V2 class", "0 1 2", "feature_1 y"])

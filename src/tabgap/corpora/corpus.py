@@ -7,6 +7,9 @@ from tabgap import stored
 from tabgap.tables.shards import read_shard
 from tabgap.tables.table import Table
 
+WIDEST_ASKED = 2048
+"""TabICL's causal models grow with the square of the width, to gigabytes beyond this."""
+
 
 class Corpus:
     """Opened by the path of its `index.parquet`."""
@@ -19,8 +22,11 @@ class Corpus:
         self.index = found[found.reason == ""].drop(columns="reason").set_index("table")
         """By id, in id order: family, source, digest, rows, columns, has_target, shard."""
 
-    def shapes(self) -> list[tuple[int, int]]:
-        return list(zip(self.index["rows"].tolist(), self.index["columns"].tolist(), strict=True))
+    def shapes(self, ids: Iterable[str] | None = None) -> list[tuple[int, int]]:
+        """The rows and columns to ask of a prior, for these tables or for all."""
+        chosen = self.index if ids is None else self.index.loc[list(ids)]
+        columns = chosen["columns"].clip(upper=WIDEST_ASKED)
+        return list(zip(chosen["rows"].tolist(), columns.tolist(), strict=True))
 
     def stream(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Table]]:
         """Tables one at a time, in an order that depends on the shard count."""

@@ -62,10 +62,12 @@ def validation_sentence(table: pd.DataFrame, label: str, subject: str) -> str:
     if "default" not in valid.index or len(valid) < 2:
         return "Validation failed: the table gives the reasons."
     best, default = valid.drop("default").nsmallest(1, "auc").iloc[0], valid.loc["default"]
+    failed = len(table) - len(valid)
     return (
         f"{subject}, on fresh tables and unseen real families (n = {best['n']:,}), scores AUC "
         f"{with_interval(best, 'auc', 3)} and reach {with_interval(best, 'reach')}; the default "
         f"settings score {with_interval(default, 'auc', 3)} and {with_interval(default, 'reach')}."
+        + (f" {failed} of the validations failed: the table gives the reasons." if failed else "")
     )
 
 

@@ -31,10 +31,10 @@ def search_slots(real: Corpus, tables: int, seed: int) -> list[Slot]:
             f"{real.name} has {len(one_each)} families, and a search needs {2 * MIN_TABLES}: "
             "half to search on, and half to validate on"
         )
-    seen = one_each[: min(tables, len(one_each) // 2)]
+    seen = one_each.index[: min(tables, len(one_each) // 2)]
     return [
-        Slot(position, str(id), (rows, columns), seed_for("slot", seed, position))
-        for position, (id, rows, columns) in enumerate(seen[["rows", "columns"]].itertuples())
+        Slot(position, id, shape, seed_for("slot", seed, position))
+        for position, (id, shape) in enumerate(zip(seen, real.shapes(seen), strict=True))
     ]
 
 

@@ -51,9 +51,8 @@ def validate(
     results, declined = [], 0
     for repeat in range(settings.repeats):
         side = shuffled(unseen, "validation", seed, repeat)[: settings.tables].sort_index()
-        slots = [
-            (repeat, id, rows, width) for id, rows, width in side[["rows", "columns"]].itertuples()
-        ]
+        shapes = zip(side.index, real.shapes(side.index), strict=True)
+        slots = [(repeat, id, rows, columns) for id, (rows, columns) in shapes]
         vectors = {}
         outcomes = attempt_each(vector, slots, workers, prior.timeout)
         for id, outcome in zip(side.index, outcomes, strict=True):
