@@ -50,7 +50,7 @@ def build(section: Section) -> None:
                 label=row.prior,
             )
         axis.set(title=f"against {against}", xlabel="AUC", ylabel="reach", ylim=(0, 1))
-        axis.legend()
+        axis.legend(loc="lower left")
     section.figure(
         "ranking", figure, "Under full features, a closer prior is higher and further left."
     )
