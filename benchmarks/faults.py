@@ -52,15 +52,17 @@ def main():
     try:
         rng = np.random.default_rng(0)
         faults = ["SIGKILL"] * KILLS + ["SIGINT"] * INTERRUPTS + ["full disk"] * FULL_DISKS
-        stopped = 0
-        for fault in rng.permutation(faults):
+        # One point in each stretch of the run, so that every stage is hit.
+        points = (np.arange(len(faults)) + rng.random(len(faults))) * (steps - 4) / len(faults)
+        stopped = done = 0
+        for fault, point in zip(rng.permutation(faults), points, strict=True):
 
             def action(run, fault=fault):
                 fill(disturbed) if fault == "full disk" else os.killpg(
                     run.pid, signal.Signals[fault]
                 )
 
-            jobs = rng.integers(1, max(2, 2 * steps // len(faults) - 2))
+            jobs = max(1, round(point) - done)
             status, output = disturb(disturbed, jobs, rng.uniform(0, 0.5), action)
             (disturbed / "ballast").unlink(missing_ok=True)
             stopped += status != 0 and (fault != "full disk" or "the disk is full" in output)
