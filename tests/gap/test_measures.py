@@ -31,6 +31,15 @@ def test_neighbours_are_exact_among_many_points(rng):
     np.testing.assert_allclose(nearest(queries, points, 7)[0], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("scale", [1, 1e-25, 1e30])
+def test_neighbours_are_exact_where_single_precision_cannot_order_them(rng, scale):
+    points = scale * (rng.normal(size=(3, 5)).repeat(400, axis=0) + 1e-5 * rng.random((1200, 5)))
+    groups = np.arange(1200) // 3
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    expected = np.sort(np.where(groups[:, None] == groups, np.inf, distances))[:, :5]
+    np.testing.assert_allclose(nearest(points, points, 5, groups)[0], expected, rtol=1e-9)
+
+
 @pytest.mark.parametrize("kinds", [1, 3])
 def test_equal_sets_of_identical_points_cover_each_other(rng, kinds):
     points = rng.normal(size=(kinds, 70)).repeat(20, axis=0)

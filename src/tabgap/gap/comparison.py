@@ -55,7 +55,7 @@ def measure(
         "aucs": told.aucs.tolist(),
         **share_with_variance("recall", by_a.covered(k, quantile), b.families),
         **share_with_variance("precision", by_b.covered(k, quantile), a.families),
-        **share_with_variance("reach", reached(a.vectors, b.vectors), b.families),
+        **share_with_variance("reach", reached(a.vectors, b.vectors, by_a), b.families),
         "features": {
             "feature": list(names),
             "importance": told.importances.tolist(),

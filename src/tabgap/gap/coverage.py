@@ -60,13 +60,17 @@ def covers(
     return Cover(a, families_a, b, max_k), Cover(b, families_b, a, max_k)
 
 
-def reached(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def reached(a: np.ndarray, b: np.ndarray, by_a: Cover) -> np.ndarray:
     """For each point of B, whether A reaches it. Scaled by B alone, so junk in A cannot help."""
     if len(b) <= REACH_NEIGHBOUR:
         raise TooFewTables(f"reach needs more than {REACH_NEIGHBOUR} points in b")
     a, b = scaled_by(b, a, b)
-    own = nearest(b, b, REACH_NEIGHBOUR + 1)[0][:, -1]  # the first is the point itself
-    return nearest(b, a, 1)[0][:, 0] <= own
+    own = nearest(b, b, REACH_NEIGHBOUR, np.arange(len(b)))[0][:, -1]
+    # The nearest point under the cover's scaling often settles it, which saves a search.
+    gaps = a[by_a.nearest[:, 0]] - b
+    hits = np.sqrt(np.vecdot(gaps, gaps)) <= own
+    hits[~hits] = nearest(b[~hits], a, 1)[0][:, 0] <= own[~hits]
+    return hits
 
 
 def coverage(
@@ -97,5 +101,5 @@ def coverage(
     return Coverage(
         recall=float(by_a.covered(k, quantile).mean()),
         precision=float(by_b.covered(k, quantile).mean()),
-        reach=float(reached(a, b).mean()),
+        reach=float(reached(a, b, by_a).mean()),
     )

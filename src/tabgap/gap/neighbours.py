@@ -1,10 +1,14 @@
 """Exact nearest neighbours in bounded memory."""
 
+from functools import partial
+
 import numpy as np
 
 _BLOCK_CELLS = 1 << 19  # a block of distances that stays in the processor's cache
 _MIN_BLOCK_ROWS = 64
-_SPARE = 3  # extra candidates, in case rounding has swapped the last ones
+_SPARE = 2  # extra candidates, in case rounding has swapped the last ones
+_FLOAT32_SAFE = 1e15  # squares of larger values could overflow
+_UNDERFLOW = 1e-30
 
 
 def nearest(
@@ -18,30 +22,60 @@ def nearest(
     With `groups`, an integer a point, the queries are the points themselves, and none finds a
     member of its own group. A distance is infinite where there is no such point left.
     """
-    centre = np.median(points, axis=0)
-    shifted = points - centre
-    # One product gives |p|² − 2 q·p, which orders the points as their distances do.
-    right = np.column_stack([-2 * shifted, np.vecdot(shifted, shifted)]).T.copy()
-    left = np.column_stack([queries - centre, np.ones(len(queries))])
-    candidates = min(k + _SPARE, len(points))
+    search = partial(_search, points, k, groups)
+    centre = np.median(points[:: 1 + len(points) // 256], axis=0)
+    everyone = np.arange(len(queries))
+    if max(np.abs(side).max(initial=0) for side in (queries, points)) > _FLOAT32_SAFE:
+        return search(queries, everyone, centre, np.float64)[:2]
+    # Single precision is twice as fast. Only where it may have missed a point is it done again.
+    distances, positions, is_sure = search(queries, everyone, centre, np.float32)
+    if len(again := everyone[~is_sure]):
+        distances[again], positions[again], _ = search(queries[again], again, centre, np.float64)
+    return distances, positions
+
+
+def _search(
+    points: np.ndarray,
+    k: int,
+    groups: np.ndarray | None,
+    queries: np.ndarray,
+    numbers: np.ndarray,
+    centre: np.ndarray,
+    precision: type[np.floating],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Also whether rounding cannot have hidden a nearer point. `numbers` index `groups`."""
+    shifted, own = points - centre, queries - centre
+    # One product gives |p|² − 2 q·p, which orders the points as their distances do. Rounding
+    # moves it by under slack · (|q|² + 2 |p|²), so with that taken off it is a lower bound.
+    slack = (points.shape[1] + 4) * float(np.finfo(precision).eps)
+    lengths = np.vecdot(shifted, shifted) * (1 - 2 * slack)
+    right = np.ascontiguousarray(np.column_stack([-2 * shifted, lengths]).T, precision)
+    left = np.column_stack([own, np.ones(len(queries))]).astype(precision)
+    farthest = np.finfo(precision).max
+    has_kin = groups is not None and len(np.unique(groups)) < len(groups)
+
+    found = np.empty((len(queries), min(k + _SPARE, len(points))), dtype=np.intp)
+    exact, cutoff = np.empty(found.shape), np.empty(len(queries))
     step = max(_BLOCK_CELLS // len(points), _MIN_BLOCK_ROWS)
-    distances = np.empty((len(queries), k))
-    positions = np.empty((len(queries), k), dtype=np.intp)
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
         scores = left[block] @ right
-        if groups is not None:
-            np.putmask(scores, groups[block, None] == groups, np.inf)
-        found = _smallest(scores, candidates)
+        if groups is not None and has_kin:
+            np.putmask(scores, groups[numbers[block], None] == groups, farthest)
+        elif groups is not None:
+            scores[np.arange(len(scores)), numbers[block]] = farthest
+        found[block] = _smallest(scores, found.shape[1])
+        cutoff[block] = np.take_along_axis(scores, found[block], axis=1).max(axis=1)
         # The product loses digits, so that identical points would not be at distance 0.
-        gaps = points[found] - queries[block, None]
-        exact = np.sqrt(np.vecdot(gaps, gaps))
-        if groups is not None:
-            exact[groups[found] == groups[block, None]] = np.inf
-        order = np.argsort(exact, axis=1, kind="stable")[:, :k]
-        distances[block] = np.take_along_axis(exact, order, axis=1)
-        positions[block] = np.take_along_axis(found, order, axis=1)
-    return distances, positions
+        gaps = points[found[block]]
+        gaps -= queries[block, None]
+        exact[block] = np.vecdot(gaps, gaps)
+    if groups is not None:
+        exact[groups[found] == groups[numbers, None]] = np.inf
+    order = np.argsort(exact, axis=1, kind="stable")[:, :k]
+    squares, positions = (np.take_along_axis(each, order, axis=1) for each in (exact, found))
+    nearest_unseen = cutoff + np.vecdot(own, own) * (1 - slack) - _UNDERFLOW
+    return np.sqrt(squares), positions, squares[:, -1] <= nearest_unseen
 
 
 def _smallest(scores: np.ndarray, count: int, fold: int = 16) -> np.ndarray:
@@ -53,9 +87,18 @@ def _smallest(scores: np.ndarray, count: int, fold: int = 16) -> np.ndarray:
     # The smallest scores lie in the lanes with the smallest minima, and a minimum is far
     # cheaper than a partition.
     minima = scores[:, : lanes * fold].reshape(rows, fold, lanes).min(axis=1)
-    best_lanes = np.argpartition(minima, count - 1, axis=1)[:, :count]
+    best_lanes = _pick_off(minima, count)
     members = (best_lanes[:, :, None] + lanes * np.arange(fold)).reshape(rows, -1)
     leftover = np.broadcast_to(np.arange(lanes * fold, width), (rows, width - lanes * fold))
     members = np.hstack([members, leftover])
-    best = np.argpartition(np.take_along_axis(scores, members, axis=1), count - 1, axis=1)
-    return np.take_along_axis(members, best[:, :count], axis=1)
+    row = np.arange(rows)[:, None]
+    return members[row, _pick_off(scores.take(members + row * width), count)]
+
+
+def _pick_off(scores: np.ndarray, count: int) -> np.ndarray:
+    """The same for finite scores, which it overwrites. For a few, this beats a partition."""
+    rows, picked = np.arange(len(scores)), np.empty((len(scores), count), dtype=np.intp)
+    for turn in range(count):
+        picked[:, turn] = best = scores.argmin(axis=1)
+        scores[rows, best] = np.inf
+    return picked

@@ -63,7 +63,7 @@ def _hits(
     return {
         "recall": by_prior.covered(settings.k, settings.quantile),
         "precision": by_real.covered(settings.k, settings.quantile),
-        "reach": reached(prior.vectors, real.vectors),
+        "reach": reached(prior.vectors, real.vectors, by_prior),
     }
 
 

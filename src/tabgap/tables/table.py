@@ -105,6 +105,9 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
         out[:] = column.values
         return None
     if isinstance(dtype, pd.CategoricalDtype) or (dtype.kind == "O" and dtype != "str"):
+        objects = np.asarray(column.array, dtype=object)
+        if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
+            return _write_codes(*pd.factorize(objects), out)
         # What a column holds decides, not how it is stored.
         column = column.astype(object).map(_hashable, na_action="ignore").astype(object)
         if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:
@@ -113,7 +116,10 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
     elif dtype.kind in "iuf":
         out[:] = column.to_numpy(dtype=float, na_value=np.nan)
         return None
-    codes, labels = column.array.factorize()
+    return _write_codes(*column.array.factorize(), out)
+
+
+def _write_codes(codes: np.ndarray, labels: np.ndarray, out: np.ndarray) -> str:
     out[:] = np.where(codes < 0, np.nan, codes)
     return "\x1f".join(map(str, labels.tolist()))
 
