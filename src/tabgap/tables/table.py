@@ -107,7 +107,7 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
     if isinstance(dtype, pd.CategoricalDtype) or (dtype.kind == "O" and dtype != "str"):
         objects = np.asarray(column.array, dtype=object)
         if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
-            return _write_codes(*pd.factorize(objects), out)
+            return _write_codes(out, *pd.factorize(objects))
         # What a column holds decides, not how it is stored.
         column = column.astype(object).map(_hashable, na_action="ignore").astype(object)
         if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:
@@ -116,10 +116,10 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
     elif dtype.kind in "iuf":
         out[:] = column.to_numpy(dtype=float, na_value=np.nan)
         return None
-    return _write_codes(*column.array.factorize(), out)
+    return _write_codes(out, *column.array.factorize())
 
 
-def _write_codes(codes: np.ndarray, labels: np.ndarray, out: np.ndarray) -> str:
+def _write_codes(out: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> str:
     out[:] = np.where(codes < 0, np.nan, codes)
     return "\x1f".join(map(str, labels.tolist()))
 
