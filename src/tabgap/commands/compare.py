@@ -87,7 +87,7 @@ def _sources(
     for word in words[:-1]:
         name, source = resolve(word, config)
         source = with_parameters(source, parameters)
-        if isinstance(source, Prior) and not own_shapes and source.takes_shapes():
+        if not own_shapes and source.takes_shapes():
             source = source.model_copy(update={"shapes_from": donor})
         if isinstance(source, Kept) and len(words) > 2:
             source.require_shapes(None if own_shapes else donor)

@@ -28,9 +28,8 @@ class Kept(Source):
 
     def require_shapes(self, donor: str | None) -> None:
         """Shapes alone can decide which of two priors is closer, so both must have the same."""
-        if (self.path / _SHAPES).exists() and (
-            own := stored.read_json(self.path / _SHAPES)
-        ) != donor:
+        record = self.path / _SHAPES
+        if record.exists() and (own := stored.read_json(record)) != donor:
             had, fix = (f"the shapes of {own}", own) if own else ("its own shapes", "--own-shapes")
             raise TabgapError(
                 f"{self.path.name} was kept with {had}, and the other priors would not have them. "
@@ -49,6 +48,6 @@ def keep(built: Path, prior: Source, destination: Path) -> None:
     """Copy a built corpus, so that `destination` is whole or absent."""
     partial_copy = destination.with_name(f".{destination.name}.partial")
     shutil.copytree(built, partial_copy, dirs_exist_ok=True)
-    if hasattr(prior, "takes_shapes") and prior.takes_shapes():
+    if prior.takes_shapes():
         stored.write_json(getattr(prior, "shapes_from", None), partial_copy / _SHAPES)
     partial_copy.rename(destination)

@@ -43,7 +43,7 @@ def histograms(profile: Profile) -> np.ndarray:
     bins = profile.settings.table_bins
     if not profile.table.cells.size:
         return np.zeros((1, 2 * bins))
-    curves = np.concatenate([profile.numeric_curves(bins), profile.categorical_curves(bins)])
+    curves = profile.curves
     mean = curves.sum(axis=0) / len(curves)
     sd = np.sqrt(((curves - mean) ** 2).sum(axis=0) / len(curves))
     return np.concatenate([mean, sd])[None]

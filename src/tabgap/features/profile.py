@@ -52,6 +52,12 @@ class Profile:
         """Pearson's r of each pair of numeric columns that has one."""
         return correlations(self.table.cells[self.is_numeric], self.numbers)
 
+    @cached_property
+    def curves(self) -> np.ndarray:
+        """Every column's curve of `table_bins` bins, the numeric columns first."""
+        bins = self.settings.table_bins
+        return np.concatenate([self.numeric_curves(bins), self.categorical_curves(bins)])
+
     def numeric_curves(self, bins: int) -> np.ndarray:
         columns = len(self.numbers)
         # Missing values go to an extra bin, which is then dropped.

@@ -49,7 +49,6 @@ class Prior(Source):
         raise NotImplementedError
 
     def takes_shapes(self) -> bool:
-        """Whether it can be told how many rows and columns to give."""
         return True
 
     def sharing(self) -> "Sharing":

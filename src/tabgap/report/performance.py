@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tabgap import stored
+from tabgap.gap.verdict import with_interval
 from tabgap.performance.checkpoints import RELEASES
 from tabgap.performance.correlation import ALPHA
 from tabgap.performance.settings import SMALL
@@ -75,7 +76,7 @@ def _span(values: pd.Series, spec: str) -> str:
 
 
 def _with_interval(row: pd.Series) -> str:
-    return row.reason or f"{row.r:.2f} [{row.r_low:.2f}, {row.r_high:.2f}]"
+    return row.reason or with_interval(row, "r")
 
 
 def _model(section: Section) -> str:

@@ -86,6 +86,10 @@ class Source(Settings):
         """The user's files that the tables come from. A change to one rebuilds the corpus."""
         return []
 
+    def takes_shapes(self) -> bool:
+        """Whether it can be told how many rows and columns to give."""
+        return False
+
     def needs_download(self) -> bool:
         return False
 

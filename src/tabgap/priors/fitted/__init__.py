@@ -74,7 +74,7 @@ class Fitted(Prior):
         return base
 
     def takes_shapes(self) -> bool:
-        return isinstance(base := self.base(), Prior) and base.takes_shapes()
+        return self.base().takes_shapes()
 
     def sampler(self) -> Sampler:
         if not isinstance(base := self.base(), Prior):
