@@ -3,6 +3,10 @@
 
 include: "rules/setup.smk"
 include: "rules/common.smk"
+include: "rules/corpora_inputs.smk"
+include: "rules/search_inputs.smk"
+include: "rules/stages.smk"
+include: "rules/handlers.smk"
 
 
 report: "workflow/captions/workflow.rst"

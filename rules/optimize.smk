@@ -1,6 +1,8 @@
 # In: the prior and the real corpus that `grid` names.
 # Out: tables/optimize_trials.csv and tables/optimize_top.csv.
 
+from collections import namedtuple
+
 OPTIMIZE = CONFIG.optimize
 OPTIMIZE_AXES = OPTIMIZE.space(GRID, CORPORA[GRID.prior].source)
 Budget = namedtuple("Budget", "runs trials tables")

@@ -1,5 +1,7 @@
 # The paths, inputs and fingerprints of the rules in performance.smk.
 
+from contextlib import suppress
+
 from tabgap.performance.baselines import estimator_fingerprint
 from tabgap.performance.checkpoints import RELEASES
 from tabgap.performance.distances import EMBEDDINGS
@@ -29,14 +31,6 @@ CORRELATION_TABLES = tables(
 )
 
 
-def checked_setting(key, compute):
-    """Stop the run on a fault that shows before any job. Call it only for a job that is needed."""
-    try:
-        return compute()
-    except TabgapError as error:
-        stop(f"bad config: performance.{key}: {error}")
-
-
 def model_checkpoint(wildcards):
     if PERF.checkpoint and not PERF.checkpoint.is_file():
         stop(f"bad config: performance.model: {PERF.checkpoint} is not a file")
@@ -62,7 +56,8 @@ def task_limits(wildcards):
 
 def benchmark_inputs(wildcards):
     name = wildcards.benchmark
-    checked_setting(f"benchmarks.{name}", PERF.benchmarks[name].files)
+    with checking_config(f"performance.benchmarks.{name}"):
+        PERF.benchmarks[name].files()
     if PERF.benchmarks[name].needs_download():
         return {"downloaded": f"{RESULTS}/downloads/benchmarks/{name}.json"}
     return {"corpus": corpus(source)} if (source := PERF.derived_from().get(name)) else {}
@@ -72,15 +67,15 @@ def score_files(wildcards):
     """For each benchmark, its published file or what the models' jobs write."""
     files = {}
     for position, (name, benchmark) in enumerate(PERF.benchmarks.items()):
-        files[f"scores_{position}"] = (
-            str(checked_setting(f"benchmarks.{name}.published", benchmark.published.file))
-            if benchmark.published
-            else [
+        if benchmark.published:
+            with checking_config(f"performance.benchmarks.{name}.published"):
+                files[f"scores_{position}"] = str(benchmark.published.file())
+        else:
+            files[f"scores_{position}"] = [
                 f"{PERF_FOLDER}/scores/{name}/{models}-{shard}.parquet"
                 for models in ("baselines", "tabicl")
                 for shard in PERF_SHARDS
             ]
-        )
     return files
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(str(workflow.current_basedir)).parent
@@ -16,7 +17,7 @@ from snakemake.logging import logger
 from tabgap import provenance
 from tabgap.config import load_config, own_config_files
 from tabgap.errors import TabgapError
-from tabgap.folder_lock import claim_folder
+from tabgap.run_folder import STATE, claim_folder
 
 # Of the lines that Snakemake prints for each job, the count of steps is enough.
 logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "Execute ")))
@@ -29,16 +30,22 @@ def stop(message):
     os._exit(2)
 
 
+@contextmanager
+def checking_config(key=None):
+    """Stop the run on a fault that shows before any job."""
+    try:
+        yield
+    except TabgapError as error:
+        stop(f"bad config: {key}: {error}" if key else f"bad config: {error}")
+
+
 # Not the `configfile` directive, which would merge a redefined corpus with its old keys.
-try:
+with checking_config():
     CONFIG = load_config(
         [*own_config_files(), *workflow.config_settings.configfiles],
         workflow.config_settings.config,
     )
-except TabgapError as error:
-    stop(f"bad config: {error}")
 
-STATE = Path(".snakemake")
 if workflow.is_main_process and not claim_folder(STATE):
     if not workflow.output_settings.dryrun:
         stop("another run is using this folder. Wait for it to end, or run in another folder.")

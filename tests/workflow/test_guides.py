@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tabgap.folder_lock import claim_folder
+from tabgap.run_folder import claim_folder
 from tests.conftest import ROOT, blocks
 from tests.workflow import toy
 

@@ -11,8 +11,7 @@ from typing import Any
 
 from tabgap import fingerprint
 from tabgap.errors import TabgapError, describe
-
-FAILURES = Path(".snakemake/failures")
+from tabgap.run_folder import FAILURES
 
 
 @contextmanager

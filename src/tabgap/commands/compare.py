@@ -11,7 +11,7 @@ import typer
 
 from tabgap.commands.run import snakemake_command
 from tabgap.errors import TabgapError
-from tabgap.folder_lock import claim_folder
+from tabgap.run_folder import claim_folder
 
 if TYPE_CHECKING:
     from tabgap.config import Config

@@ -1,9 +1,13 @@
-"""One run at a time in a folder, with no lock left behind by a killed one."""
+"""A run's state in its folder. One run holds it at a time, and a killed one leaves no lock."""
 
 import fcntl
 import os
 import shutil
 from pathlib import Path
+
+STATE = Path(".snakemake")
+FAILURES = STATE / "failures"
+"""Each failed job leaves its cause here, for the run's last lines."""
 
 
 def claim_folder(state: Path) -> bool:
