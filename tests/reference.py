@@ -87,5 +87,6 @@ def coverage(a, b, families_a, families_b, k=5, quantile=0.95):
         radius = np.quantile(np.sort(within)[:, :k].mean(axis=1), quantile)
         return (np.sort(distances(queries, points, both))[:, :k].mean(axis=1) <= radius).mean()
 
-    reach = (distances(b, a, b).min(axis=1) <= np.sort(distances(b, b, b))[:, 5]).mean()
+    to_others = np.where(families_b[:, None] == families_b, np.inf, distances(b, b, b))
+    reach = (distances(b, a, b).min(axis=1) <= np.sort(to_others)[:, 4]).mean()
     return share_covered(b, a, families_a), share_covered(a, b, families_b), reach

@@ -88,17 +88,21 @@ def compare(
     seed: int = 0,
     match_rows: bool = True,
     min_rows: int = 64,
-    families: bool = True,
+    families: bool | tuple[bool, bool] = True,
 ) -> pd.DataFrame:
     """One row a feature set, with AUC, recall, precision, reach and their intervals.
 
-    A is the prior. `result.attrs["skipped"]` lists the tables left out, and
-    `result.attrs["not_compared"]` the feature sets that too few tables yield, with reasons.
+    A is the prior. `families` counts tables with the same column names as one piece of evidence;
+    `(False, True)` does so for B alone, as the workflow does for a prior.
+    `result.attrs["skipped"]` lists the tables left out, and `result.attrs["not_compared"]` the
+    feature sets that too few tables yield, with reasons.
     """
     with_targets = [FEATURE_SETS[known_feature_set(name)].needs_target for name in feature_sets]
-    source = (_WithTargets if any(with_targets) else Source)(source="memory", families=families)
+    kind = _WithTargets if any(with_targets) else Source
+    related = dict(zip("ab", np.broadcast_to(families, 2).tolist(), strict=True))
     tables, indexes = {}, {}
     for side, frames in {"a": tables_a, "b": tables_b}.items():
+        source = kind(source="memory", families=related[side])
         entries = (Entry(f"{at:06}", partial(_as_frame, frame)) for at, frame in enumerate(frames))
         records = [to_record(source, side, min_rows, entry) for entry in entries]
         tables[side] = {record.id: record.table for record in records if record.table}

@@ -38,8 +38,14 @@ def test_twenty_tables_exported_ten_times_are_twenty_pieces_of_evidence():
     honest = full(a, b)
     assert honest.auc_low < 0.5 < honest.auc_high
     assert honest.recall > 0.7
-    with pytest.raises(TooFewTables, match="only 19 families.*families to false"):
+    with pytest.raises(TooFewTables, match="only 19 families.*families` to false"):
         full(exported_ten_times(2, originals=19), b)
+
+
+def test_a_perfect_prior_reaches_tables_that_were_exported_ten_times():
+    rng = np.random.default_rng(1)
+    prior = [sample(rng, 195, 6).add_prefix("my ") for _ in range(200)]
+    assert full(prior, exported_ten_times(0), families=(False, True)).reach > 0.8
 
 
 def test_junk_raises_recall_but_not_reach():

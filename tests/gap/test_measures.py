@@ -4,8 +4,12 @@ from sklearn.metrics import roc_auc_score
 
 import tabgap
 from tabgap.errors import TabgapError, TooFewTables
+from tabgap.features.samples import Samples
+from tabgap.gap.comparison import measure
 from tabgap.gap.discriminator import roc_auc
 from tabgap.gap.neighbours import nearest
+from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.summary import summarise
 from tabgap.gap.verdict import grade
 from tests import reference
 
@@ -76,13 +80,13 @@ def test_auc_agrees_with_scikit_learn_under_ties(rng):
 
 def test_bad_arrays_are_refused(rng):
     good = rng.normal(size=(30, 3))
-    for measure in (tabgap.coverage, tabgap.discriminate):
+    for call in (tabgap.coverage, tabgap.discriminate):
         with pytest.raises(TabgapError, match="finite"):
-            measure(good, good * np.nan)
+            call(good, good * np.nan)
         with pytest.raises(TabgapError, match="same features"):
-            measure(good, good[:, :2])
+            call(good, good[:, :2])
         with pytest.raises(TooFewTables):
-            measure(good, good[:4])
+            call(good, good[:4])
 
 
 def test_a_wide_interval_is_inconclusive():
@@ -93,3 +97,23 @@ def test_a_wide_interval_is_inconclusive():
         "distinguishable",
         "easy to tell apart",
     ]
+
+
+def one_seed(a, b):
+    ids = np.array([f"{n:04}" for n in range(len(a))], dtype=object)
+    sides = Samples(a, ids, "a" + ids), Samples(b, ids, "b" + ids)
+    return summarise([measure(*sides, len(a), 2, 0, CoverageSettings(), range(a.shape[1]))])
+
+
+@pytest.mark.parametrize("size", [200, 2000])
+def test_one_seeds_spread_is_that_of_new_samples(rng, size):
+    pairs = [(0.5 * rng.normal(size=(size, 6)), rng.normal(size=(size, 6))) for _ in range(60)]
+    claimed = np.mean([one_seed(*pair)["recall_std"] for pair in pairs[:3]])
+    actual = np.std([tabgap.coverage(*pair).recall for pair in pairs])
+    assert 0.75 < claimed / actual < 1.6
+
+
+def test_a_share_of_one_is_not_certain(rng):
+    summary = one_seed(0.1 * rng.normal(size=(30, 4)), rng.normal(size=(30, 4)))
+    assert summary["precision"] == 1
+    assert summary["precision_low"] == pytest.approx(0.9, abs=0.05)

@@ -91,7 +91,7 @@ def index_corpus(corpus: str, listings: Sequence[pd.DataFrame], min_rows: int) -
     if (families := used.family.nunique()) < MIN_TABLES:
         raise TooFewTables(
             f"{corpus} has {len(used)} tables, but only {families} families (sets of column "
-            f"names), and needs {MIN_TABLES}. If its tables are independent, set "
-            f"corpora.{corpus}.families to false."
+            f"names), and needs {MIN_TABLES}. If its tables are independent, set its "
+            "`families` to false."
         )
     return index

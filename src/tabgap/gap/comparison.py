@@ -7,10 +7,11 @@ import numpy as np
 
 from tabgap.errors import TooFewTables
 from tabgap.features.samples import Samples
-from tabgap.gap.coverage import Cover, covers, largest_k, reached
+from tabgap.gap.coverage import Cover, Coverage, covers, largest_k, reached
 from tabgap.gap.discriminator import MIN_FAMILIES, discriminate
-from tabgap.gap.inputs import codes, scaled_by
+from tabgap.gap.inputs import scaled_by
 from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.subsamples import deviations, with_variances
 from tabgap.seeds import rng_for
 
 RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
@@ -44,6 +45,11 @@ def measure(
     ks = [each for each in settings.ablation_k if each <= largest_k(a.families, b.families)]
     scaled = scaled_by(np.vstack([a.vectors, b.vectors]), a.vectors, b.vectors)
     by_a, by_b = covers(scaled[0], scaled[1], a.families, b.families, max([k, *ks]))
+    whole = Coverage(
+        recall=float(by_a.covered(k, quantile).mean()),
+        precision=float(by_b.covered(k, quantile).mean()),
+        reach=float(reached(a.vectors, b.vectors, b.families, by_a).mean()),
+    )
     told = discriminate(
         a.vectors, b.vectors, rounds, seed, families_a=a.families, families_b=b.families
     )
@@ -53,9 +59,7 @@ def measure(
         "no_sample_a": no_sample[0],
         "no_sample_b": no_sample[1],
         "aucs": told.aucs.tolist(),
-        **share_with_variance("recall", by_a.covered(k, quantile), b.families),
-        **share_with_variance("precision", by_b.covered(k, quantile), a.families),
-        **share_with_variance("reach", reached(a.vectors, b.vectors, by_a), b.families),
+        **with_variances(whole, deviations({"a": a}, b, seed, settings)["a"], a, b),
         "features": {
             "feature": list(names),
             "importance": told.importances.tolist(),
@@ -79,13 +83,6 @@ def measure(
             "precision": _curve(by_b, k, quantile),
         },
     }
-
-
-def share_with_variance(name: str, hits: np.ndarray, families: np.ndarray) -> dict[str, float]:
-    """A share, with its sampling variance when families are the independent units."""
-    by_family = np.bincount(codes(families), hits - hits.mean())
-    variance = (by_family**2).sum() / len(hits) ** 2
-    return {name: float(hits.mean()), f"{name}_variance": float(variance)}
 
 
 def _curve(cover: Cover, k: int, quantile: float) -> list[float]:

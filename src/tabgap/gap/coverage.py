@@ -20,7 +20,7 @@ class Coverage:
     precision: float
     """The share of A within B's radius."""
     reach: float
-    """The share of B with a point of A no farther than its own 5th neighbour."""
+    """The share of B with a point of A no farther than its 5th neighbour of another family."""
 
 
 class Cover:
@@ -60,12 +60,13 @@ def covers(
     return Cover(a, families_a, b, max_k), Cover(b, families_b, a, max_k)
 
 
-def reached(a: np.ndarray, b: np.ndarray, by_a: Cover) -> np.ndarray:
+def reached(a: np.ndarray, b: np.ndarray, families_b: np.ndarray, by_a: Cover) -> np.ndarray:
     """For each point of B, whether A reaches it. Scaled by B alone, so junk in A cannot help."""
-    if len(b) <= REACH_NEIGHBOUR:
-        raise TooFewTables(f"reach needs more than {REACH_NEIGHBOUR} points in b")
+    if largest_k(families_b) < REACH_NEIGHBOUR:
+        raise TooFewTables(f"reach needs {REACH_NEIGHBOUR} points of b outside each one's family")
     a, b = scaled_by(b, a, b)
-    own = nearest(b, b, REACH_NEIGHBOUR, np.arange(len(b)))[0][:, -1]
+    # Within a family of six exports, nothing but another export would be near enough.
+    own = nearest(b, b, REACH_NEIGHBOUR, codes(families_b))[0][:, -1]
     # The nearest point under the cover's scaling often settles it, which saves a search.
     gaps = a[by_a.nearest[:, 0]] - b
     hits = np.sqrt(np.vecdot(gaps, gaps)) <= own
@@ -96,10 +97,22 @@ def coverage(
     if min(len(a), len(b)) <= k:
         raise TooFewTables(f"coverage needs more than k = {k} samples a side")
     families = family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")
-    scaled_a, scaled_b = scaled_by(np.vstack([a, b]), a, b)
+    return coverage_at_scale(a, b, families, np.vstack([a, b]), k, quantile)
+
+
+def coverage_at_scale(
+    a: np.ndarray,
+    b: np.ndarray,
+    families: tuple[np.ndarray, np.ndarray],
+    scale: np.ndarray,
+    k: int,
+    quantile: float,
+) -> Coverage:
+    """With recall and precision scaled by the range of the rows of `scale`."""
+    scaled_a, scaled_b = scaled_by(scale, a, b)
     by_a, by_b = covers(scaled_a, scaled_b, *families, k)
     return Coverage(
         recall=float(by_a.covered(k, quantile).mean()),
         precision=float(by_b.covered(k, quantile).mean()),
-        reach=float(reached(a, b, by_a).mean()),
+        reach=float(reached(a, b, families[1], by_a).mean()),
     )

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tabgap.features.samples import Samples
-from tabgap.gap.comparison import balanced, share_with_variance
-from tabgap.gap.coverage import MEASURES, covers, reached
+from tabgap.gap.comparison import balanced
+from tabgap.gap.coverage import MEASURES, coverage_at_scale
 from tabgap.gap.discriminator import discriminate
-from tabgap.gap.inputs import codes, scaled_by
 from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.summary import Z_95, summarise_auc, summarise_coverage
-from tabgap.seeds import rng_for
+from tabgap.gap.subsamples import deviations, with_variances
+from tabgap.gap.summary import margin_95, summarise_auc, summarise_coverage
 
-HALF_SAMPLES = 40
 _HIGHER_IS_CLOSER = {"auc": False, "reach": True, "recall": True, "precision": True}
 
 
@@ -29,8 +27,9 @@ def of_one_size(sides: Mapping[str, Samples], seed: int) -> dict[str, Samples]:
 def score_priors(
     priors: Mapping[str, Samples], real: Samples, rounds: int, seed: int, settings: CoverageSettings
 ) -> dict[str, dict[str, Any]]:
-    """One seed's results by prior. Rounds and half-samples are paired through the real side."""
+    """One seed's results by prior. Rounds and subsamples are paired through the real side."""
     scale = np.vstack([real.vectors, *(prior.vectors for prior in priors.values())])
+    varying = deviations(priors, real, seed, settings)
     results = {}
     for name, prior in priors.items():
         told = discriminate(
@@ -41,37 +40,16 @@ def score_priors(
             families_a=name + "\0" + prior.families,
             families_b=real.families,
         )
-        result: dict[str, Any] = {"n": len(real), "aucs": told.aucs.tolist()}
-        for measure, hits in _hits(prior, real, scale, settings).items():
-            side = prior if measure == "precision" else real
-            result |= share_with_variance(measure, hits, side.families)
-        halves = [
-            _hits(_half(prior, name, seed, half), _half(real, "", seed, half), scale, settings)
-            for half in range(HALF_SAMPLES)
-        ]
-        results[name] = result | {
-            f"{measure}s": [float(half[measure].mean()) for half in halves] for measure in MEASURES
-        }
+        families = prior.families, real.families
+        whole = coverage_at_scale(
+            prior.vectors, real.vectors, families, scale, settings.k, settings.quantile
+        )
+        results[name] = (
+            {"n": len(real), "aucs": told.aucs.tolist()}
+            | with_variances(whole, varying[name], prior, real)
+            | {f"{measure}s": varying[name][measure].tolist() for measure in MEASURES}
+        )
     return results
-
-
-def _hits(
-    prior: Samples, real: Samples, scale: np.ndarray, settings: CoverageSettings
-) -> dict[str, np.ndarray]:
-    a, b = scaled_by(scale, prior.vectors, real.vectors)
-    by_prior, by_real = covers(a, b, prior.families, real.families, settings.k)
-    return {
-        "recall": by_prior.covered(settings.k, settings.quantile),
-        "precision": by_real.covered(settings.k, settings.quantile),
-        "reach": reached(prior.vectors, real.vectors, by_prior),
-    }
-
-
-def _half(samples: Samples, *identity: object) -> Samples:
-    """Half of the families. A statistic varies over halves about as it would over new samples."""
-    family = codes(samples.families)
-    order = rng_for("half", *identity).permutation(family.max() + 1)
-    return samples.take(np.flatnonzero(order[family] % 2 == 0))
 
 
 def ranking_table(seeds: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -104,7 +82,8 @@ def difference_table(seeds: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
             else:
                 values = np.array([seed[second][measure] - seed[first][measure] for seed in seeds])
             difference = values.mean()
-            margin = Z_95 * np.sqrt(np.var(draws, axis=1, ddof=1).mean() + values.var())
+            sd = np.sqrt(np.var(draws, axis=1).mean() + values.var())
+            margin = margin_95(sd, np.size(draws))
             closer = second if (difference > 0) == higher_is_closer else first
             rows.append(
                 {

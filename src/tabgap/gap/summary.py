@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from tabgap.gap.coverage import MEASURES
+from tabgap.gap.subsamples import SUBSAMPLES
 
 KEYS = ["a", "b", "feature_set"]
-Z_95 = 1.96
 
 Result = Mapping[str, Any]
 """What `comparison.measure` gives, with `KEYS` and the seed; or those and a `reason`."""
@@ -17,7 +18,7 @@ Result = Mapping[str, Any]
 
 def summarise_auc(results: Sequence[Result]) -> dict[str, float]:
     aucs = np.concatenate([result["aucs"] for result in results])
-    return _with_interval("auc", aucs.mean(), aucs.std())
+    return _with_interval("auc", aucs.mean(), aucs.std(), len(aucs))
 
 
 def summarise_coverage(results: Sequence[Result]) -> dict[str, float]:
@@ -29,7 +30,8 @@ def summarise_coverage(results: Sequence[Result]) -> dict[str, float]:
     for name in MEASURES:
         values = [result[name] for result in results]
         within = np.mean([result[f"{name}_variance"] for result in results])
-        summary |= _with_interval(name, np.mean(values), np.sqrt(np.var(values) + within))
+        sd = np.sqrt(np.var(values) + within)
+        summary |= _with_interval(name, np.mean(values), sd, SUBSAMPLES * len(results))
     return summary
 
 
@@ -48,12 +50,26 @@ def summarise(results: Sequence[Result]) -> dict[str, float]:
     return summarise_sizes(results) | summarise_auc(results) | summarise_coverage(results)
 
 
-def _with_interval(name: str, mean: float, sd: float) -> dict[str, float]:
+def margin_95(sd: float, draws: int) -> float:
+    """Half the width of a 95% interval, from the plain SD of this many draws.
+
+    It is 1.96 SD for many draws, and more for few, whose SD is often too small.
+
+    >>> [round(margin_95(0.01, draws), 3) for draws in (1, 3, 60)]
+    [1.0, 0.053, 0.02]
+    """
+    if draws < 2:
+        return 1.0
+    return float(stdtrit(draws - 1, 0.975) * sd * (draws / (draws - 1)) ** 0.5)
+
+
+def _with_interval(name: str, mean: float, sd: float, draws: int) -> dict[str, float]:
+    margin = margin_95(sd, draws)
     return {
         name: float(mean),
         f"{name}_std": float(sd),
-        f"{name}_low": float(max(mean - Z_95 * sd, 0)),
-        f"{name}_high": float(min(mean + Z_95 * sd, 1)),
+        f"{name}_low": float(max(mean - margin, 0)),
+        f"{name}_high": float(min(mean + margin, 1)),
     }
 
 
