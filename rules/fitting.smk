@@ -69,7 +69,7 @@ rule learn_prior:
         base=CORPORA[FIT.base].plain(),
         protocol=GAP_PROTOCOL,
         version=lambda w: prior_version(FIT.base, "fit_prior.base"),
-        code=code("learn_prior", "xgboost", "scikit-learn", "torch"),
+        code=code("learn_prior", "xgboost", "scikit-learn", "torch", "tabicl"),
     script:
         "../workflow/scripts/learn_prior.py"
 
@@ -96,7 +96,7 @@ rule score_fitted:
         base=CORPORA[FIT.base].plain(),
         feature_sets=CONFIG.feature_sets_of(FIT.base),
         protocol=GAP_PROTOCOL,
-        code=code("score_fitted", "xgboost"),
+        code=code("score_fitted", "xgboost", "tabicl"),
     script:
         "../workflow/scripts/score_fitted.py"
 

@@ -103,7 +103,7 @@ rule featurize_grid:
     params:
         features=CONFIG.features.plain(),
         preprocess=CONFIG.preprocess,
-        code=code("featurize_grid"),
+        code=code("featurize_grid", "tabicl"),
     script:
         "../workflow/scripts/featurize_grid.py"
 
@@ -133,7 +133,7 @@ rule score_grid:
         features=CONFIG.features.plain(),
         preprocess=CONFIG.preprocess,
         shards=GRID.score_shards,
-        code=code("score_grid", "xgboost"),
+        code=code("score_grid", "xgboost", "tabicl"),
     script:
         "../workflow/scripts/score_grid.py"
 
@@ -191,7 +191,7 @@ rule validate:
         features=CONFIG.features.plain(),
         preprocess=CONFIG.preprocess,
         coverage=CONFIG.coverage.plain(),
-        code=code("validate", "xgboost"),
+        code=code("validate", "xgboost", "tabicl"),
     script:
         "../workflow/scripts/validate.py"
 

@@ -63,7 +63,7 @@ rule run_optimiser:
         features=CONFIG.features.plain(),
         preprocess=CONFIG.preprocess,
         coverage=CONFIG.coverage.plain(),
-        code=code("run_optimiser", "xgboost", "optuna"),
+        code=code("run_optimiser", "xgboost", "optuna", "tabicl"),
     script:
         "../workflow/scripts/run_optimiser.py"
 

@@ -206,6 +206,7 @@ rule score_tabicl:
         seeds=PERF.split_seeds,
         timeout=PERF.timeout,
         shards=PERF.shards,
+        version=checkpoint_version,
         code=code("score_tabicl", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/score_tabicl.py"
@@ -232,6 +233,7 @@ rule embed_tasks:
         share=lambda w: [int(w.shard), PERF.shards],
         device=PERF.inference.device,
         timeout=PERF.timeout,
+        version=checkpoint_version,
         code=code("embed_tables", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/embed_tables.py"
@@ -258,6 +260,7 @@ rule embed_model_prior:
         share=[0, 1],
         device=PERF.inference.device,
         timeout=PERF.timeout,
+        version=checkpoint_version,
         code=code("embed_tables", *MODEL_PACKAGES),
     script:
         "../workflow/scripts/embed_tables.py"
@@ -283,6 +286,7 @@ rule rank_models:
     params:
         published={name: of["published"] for name, of in PERF.plain()["benchmarks"].items()},
         name_in_tabarena=RELEASE and RELEASE.in_tabarena,
+        version=published_version,
         code=code("rank_models"),
     script:
         "../workflow/scripts/rank_models.py"

@@ -38,6 +38,16 @@ def model_checkpoint(wildcards):
     return str(PERF.checkpoint or named)
 
 
+def checkpoint_version(wildcards):
+    """Snakemake misses an input that is replaced by an older file, as `mv` or `rsync` leaves it."""
+    return fingerprint.of_files([PERF.checkpoint] if PERF.checkpoint else [])
+
+
+def published_version(wildcards):
+    benchmarks = PERF.benchmarks.values()
+    return fingerprint.of_files(each.published.file() for each in benchmarks if each.published)
+
+
 def model_prior_version(wildcards):
     if PERF.prior:
         return prior_version(PERF.prior, "performance.prior")

@@ -63,7 +63,7 @@ rule score_priors:
         rounds=CONFIG.bootstrap_rounds,
         features=CONFIG.features.plain(),
         coverage=CONFIG.coverage.plain(),
-        code=code("score_priors", "xgboost"),
+        code=code("score_priors", "xgboost", "tabicl"),
     script:
         "../workflow/scripts/score_priors.py"
 

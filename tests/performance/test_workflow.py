@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from pathlib import Path
@@ -67,6 +68,15 @@ def test_the_report_names_the_model_and_shows_the_figures(finished):
     assert re.search(r"small TabICL of [\d,]+ parameters.*prior forest", page)
     assert "The scores on uci were not measured here" in page
     assert page.count("<img") == 3
+
+
+def test_scores_replaced_by_an_older_file_are_read_again(finished):
+    scores = finished.folder / "scores.csv"
+    before = scores.stat()
+    os.utime(scores, (0, 0))
+    jobs = finished.jobs("performance", "-n")
+    os.utime(scores, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "rank_models" in jobs and "score_tabicl" not in jobs
 
 
 def test_a_feature_setting_reruns_distances_and_no_model(finished):

@@ -1,9 +1,11 @@
 import json
 
+import pandas as pd
 import pytest
 
 from tabgap.search.optimisers import best_trials, optimise
 from tabgap.search.settings import GridSettings
+from tests.workflow import toy
 
 AXES = GridSettings(
     axes={"kind": ["a", "b"], "x": {"low": 0, "high": 1, "when": {"kind": ["b"]}}}
@@ -37,3 +39,21 @@ def test_an_optimiser_finds_the_optimum_and_resumes_to_the_same_end(optimiser, t
         path.unlink()
     assert run(optimiser, journal, evaluations).equals(trials)
     assert len(evaluations.read_text().splitlines()) == len(lost) + too_far.sum()
+
+
+def test_a_journal_is_not_reused_for_other_real_tables(project):
+    folder = toy.set_up(project)
+    for number, path in enumerate(sorted(folder.iterdir())):  # 42 families
+        table = pd.read_csv(path).iloc[:, :4]
+        table.set_axis([f"{name} {number % 42}" for name in "abcd"], axis=1).to_csv(path)
+    trials, sizes = "results/optimize/tpe-0.parquet", []
+    for families in (True, False):
+        real = toy.CONFIG["corpora"]["real"] | {"families": families}
+        changes = {
+            "corpora": toy.CONFIG["corpora"] | {"real": real},
+            "grid": toy.CONFIG["grid"] | {"tables": 100},
+        }
+        project.configure(**toy.CONFIG | changes, optimize={"tpe_trials": 1})
+        project.run(trials)
+        sizes += list(pd.read_parquet(project.folder / trials).tables)
+    assert sizes == [21, 25]

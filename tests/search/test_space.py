@@ -61,3 +61,14 @@ def test_sensitivity_and_the_best_distinct_samples():
         {"strong": 1, "weak": 1, "idle": "a"},
         {"strong": 1, "weak": 0, "idle": "a"},
     ]
+
+
+def test_a_parameter_is_not_credited_with_the_effect_of_one_that_it_turns_on():
+    axes = GridSettings(
+        axes={"kind": ["a", "b"], "x": {"values": [0, 1], "when": {"kind": ["b"]}}}
+    ).axes
+    scored = {"configuration": range(3), "sample": range(3), "status": "ok"}
+    grid = join_scores(pd.DataFrame(scored), axes, 6)
+    grid["auc"] = grid.x.map({0: 0.7, 1: 0.9}).astype(float).fillna(0.8)
+    changes = sensitivity(grid, axes).set_index("parameter").largest_change
+    assert changes.to_dict() == pytest.approx({"x": 0.2, "kind": 0})

@@ -26,7 +26,8 @@ with job(snakemake):
     coverage = CoverageSettings(**params.coverage)
     # Everything that decides an evaluation, so that a larger budget reuses a smaller one's.
     deciding = ("version", "tables", "seed", "features", "preprocess", "coverage", "code")
-    journal = fingerprint.of_values([params[key] for key in deciding], list(real.index.digest))
+    searched = list(real.index.digest[[slot.table for slot in slots]])
+    journal = fingerprint.of_values([params[key] for key in deciding], searched)
     trials = optimise(
         optimiser,
         lambda changes: evaluator.evaluate(sharing, changes, coverage),

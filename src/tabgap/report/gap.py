@@ -52,7 +52,10 @@ def _tables(section: Section, results: pd.DataFrame, full: pd.DataFrame) -> None
     if len(others):
         shares = [f"{a:.0%}, {b:.0%}" for a, b in others[["no_sample_a", "no_sample_b"]].values]
         readable = _readable(others).drop(columns="verdict").assign(**{"no sample (A, B)": shares})
-        section.table(readable, "The other feature sets, in figures", folded=True)
+        readable.insert(readable.columns.get_loc("n") + 1, "samples", others.samples.to_numpy())
+        section.table(
+            readable, "The other feature sets: n tables give that many samples a side", folded=True
+        )
     if len(published := beside_published(full, section.config.published)):
         section.table(published, "Beside the paper's figures, which are at n = 1,000.")
     if len(refused := section.read("not_compared")):

@@ -49,7 +49,10 @@ def build(section: Section) -> None:
     axis.set(xlabel="range of the mean AUC over the parameter's values")
     axis.invert_yaxis()
     section.figure("sensitivity", figure, "Each parameter's main effect, where it is active.")
-    section.table(sensitivity, "largest_change holds the other parameters fixed.")
+    section.table(
+        sensitivity,
+        "largest_change holds the other parameters fixed, and averages those that it turns on.",
+    )
 
     section.heading("The best samples, validated")
     show_validated(section, top, "rank", "grid_validated")

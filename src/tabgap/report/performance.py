@@ -36,7 +36,8 @@ def build(section: Section) -> None:
     section.heading("Distance against performance")
     performance_figures.scatters(section)
     performance_figures.forest(section, plain)
-    section.table(_readable(plain), "All correlations (tables/correlation.csv)", folded=True)
+    caption = "All correlations (tables/correlation.csv). log_n leaves out tasks at distance 0."
+    section.table(_readable(plain), caption, folded=True)
     caption = "All partial correlations (tables/partial_correlation.csv)"
     section.table(_readable(partial), caption, folded=True)
     _spread(section, overall)
@@ -52,8 +53,9 @@ def finding(rows: pd.DataFrame) -> str:
         return f"No correlation could be taken: {rows.reason.mode()[0]}."
     logged, ranked = ((tested[f"{kind}_p_adjusted"] < ALPHA).sum() for kind in ("log", "rho"))
     return (
-        f"On {_span(tested.n, 'd')} tasks: {_detected(tested)} On log distance {logged} are "
-        f"detected, and by Spearman's ρ {ranked}. A single test on this many tasks finds an |r| of "
+        f"On {_span(tested.n, 'd')} tasks: {_detected(tested)} By Spearman's ρ {ranked} are "
+        f"detected, and on log distance {logged} (on the {_span(tested.log_n, 'd')} tasks whose "
+        "distance is above 0). A single test on all the tasks finds an |r| of "
         f"{_span(tested.detectable_r, '.2f')} four times in five, and after adjustment less often, "
         "so a weaker correlation is not ruled out."
     )
@@ -138,7 +140,7 @@ def _spread(section: Section, overall: str) -> None:
 
 def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     keys = rows.columns.intersection(["covariates", "benchmark", "representation", "measure", "n"])
-    others = ["p", "p_adjusted", "log_r", "log_p_adjusted", "rho", "rho_p_adjusted"]
+    others = ["p", "p_adjusted", "log_n", "log_r", "log_p_adjusted", "rho", "rho_p_adjusted"]
     table = rows[keys].assign(r=rows.apply(_with_interval, axis="columns")).join(rows[others])
     for p in table.filter(regex=r"^p$|p_adjusted$"):
         table[p] = table[p].map("{:.2g}".format, na_action="ignore")

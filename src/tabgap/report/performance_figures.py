@@ -110,12 +110,13 @@ def sweep(section: Section, correlations: pd.DataFrame) -> None:
             panel.plot(line.x, line.r, color=colours[name], linewidth=1.2)
             _points(panel, line.x, line.r, line, colours[name])
         panel.set_xticks(range(len(sizes)), [*map(str, sizes[:-1]), "all"])
-        panel.set(title=measure, xlabel="TabICL's labelled rows")
+        panel.set(title=measure, xlabel="labelled rows, at most")
     axes[0].set_ylabel("Pearson's r")
     _legend(axes[0], colours)
     section.figure(
         "context_sweep",
         figure,
-        f"r ({benchmark}) as TabICL gets fewer labelled rows. The baselines keep the whole "
-        f"training split. The grey band is the narrowest of the detectable bands. {_DETECTED}",
+        f"r ({benchmark}) as TabICL gets fewer labelled rows. A shorter task keeps all of its own, "
+        "as the baselines always do. The grey band is the narrowest of the detectable bands. "
+        f"{_DETECTED}",
     )

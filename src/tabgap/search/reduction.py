@@ -47,7 +47,8 @@ def sensitivity(configurations: pd.DataFrame, axes: Mapping[str, Axis]) -> pd.Da
     """For each parameter, over the scored configurations in which it is active.
 
     `effect` is the range of the mean AUC over its values. `largest_change` is the most that it
-    moves the AUC with the others held fixed. It `does_nothing` if it never changes a table.
+    moves the AUC with the others held fixed, but for those that it turns on, which are averaged.
+    It `does_nothing` if it never changes a table.
     """
     scored = configurations[configurations.status == "ok"]
     rows = []
@@ -58,11 +59,12 @@ def sensitivity(configurations: pd.DataFrame, axes: Mapping[str, Axis]) -> pd.Da
             continue
         others = [other for other in axes if other != name and not _depends(axes, other, name)]
         held = active.groupby(others or np.zeros(len(active)), dropna=False)
+        by_value = active.auc.groupby([held.ngroup(), active[name]]).mean().unstack()
         rows.append(
             {
                 "parameter": name,
                 "effect": means.max() - means.min(),
-                "largest_change": (held.auc.max() - held.auc.min()).max(),
+                "largest_change": (by_value.max(axis=1) - by_value.min(axis=1)).max(),
                 "does_nothing": held[name].nunique().max() > 1 == held["sample"].nunique().max(),
                 "best_value": str(means.idxmin()),
             }
