@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -33,6 +34,9 @@ TWINS = {
     "blank rows": HEADER + "\n" + TOP + "  \n,,,,,\n" + BOTTOM + ",,,,,\n\n",
     "joined files": "\ufeff" + HEADER + TOP + "\ufeff" + HEADER + BOTTOM,
     "totals": CLEAN + "Total,1.5,7,,,\n",
+    "summary rows": CLEAN + "\nAverage,1.5,7,,,\nSD,0.5,2,,,\nMax,3.5,9,,,\n",
+    "a total with no values": CLEAN + "Total,,,,,\n",
+    "ruled lines": HEADER + "-----+-----\n" + TOP + BOTTOM + "__________\n",
     "footnotes": CLEAN + "\n* Provisional,,,,,\nSee overleaf,,,,,\nSource: a, b\n",
     **{
         f"{mark} for missing": TABLE.to_csv(index=False, na_rep=mark)
@@ -95,11 +99,52 @@ def test_a_saved_index_gets_the_name_that_leaves_it_out(read_text):
 
 
 @pytest.mark.parametrize(
-    "last", ["Ann Lee,", "#ff0000,3", "Total Recall,3", "Male,3\nTotal,4\nMale,5\nTotal,6"]
+    "last", ["Ann Lee,", "#ff0000,3", "Total Recall,3", "Max,3", "Male,3\nTotal,4\nMale,5\nTotal,6"]
 )
 def test_data_that_looks_like_a_note_is_kept(read_text, last):
     text = f"who,n\nAl Roy,1\nBo,2\n{last}\n"
     assert len(read_text(text)) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("rows", [40, 900, 9000])
+@pytest.mark.parametrize("label", ["Ensemble", ""])
+def test_a_row_of_sums_is_left_out_whatever_its_label(read_text, label, rows):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"place": "here", "n": rng.poisson(9, rows), "rate": rng.random(rows)})
+    header, body = table.to_csv(index=False).split("\n", 1)
+    sums = f"{label},{table.n.sum()},{table.rate.mean()}"
+    expected = read_text(f"{header}\n{body}", max_rows=512)
+    assert_frame_equal(read_text(f"{header}\n{body}{sums}", max_rows=512), expected)
+    assert_frame_equal(read_text(f"{header}\n{sums}\n{body}"), table)
+    if rows < 4000:
+        assert_frame_equal(read_text(f"{header}\n{sums}\n{body}", max_rows=512), expected)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[2**n for n in range(20)], [1, 1, 1, *[0] * 20, 3], [*[1] * 20, 25]],
+    ids=["doubling", "sparse", "outlier"],
+)
+def test_a_large_last_value_is_no_sum(read_text, values):
+    assert read_text("who,n\n" + "".join(f"a,{n}\n" for n in values)).n.tolist() == values
+
+
+def test_a_grouped_table_from_pandas_keeps_its_groups(read_text):
+    grouped = TABLE.groupby("name")[["amount", "count"]].agg(["min", "max"])
+    frame = read_text(grouped.to_csv())
+    assert frame["name"].tolist() == grouped.index.tolist()
+    np.testing.assert_array_equal(frame.iloc[:, 1:], grouped)
+
+
+def test_notes_in_a_column_of_their_own(read_text):
+    rows = "".join(f",{at},{at % 3}\n" for at in range(20))
+    assert len(read_text(f"Notes,a,b\n{rows}Dataset: deaths\nCaveats apply\n")) == 20
+
+
+def test_a_txt_file_may_have_spaces_between_fields(read_text):
+    from_r = TABLE.to_csv(index=False, sep=" ", quoting=2, na_rep="NA")
+    assert_frame_equal(read_text(from_r, "t.txt"), TABLE)
+    assert read_text("  1.5  -2.0\n 12.5   4.5\n", "t.txt").shape == (2, 2)
 
 
 def test_a_first_row_of_codes_is_no_second_header(read_text):

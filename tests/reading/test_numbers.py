@@ -29,6 +29,10 @@ def column(cells, delimiter=","):
         ("0,125", 0.125),
         ("12.5kg", 12.5),
         ("1971*", 1971),
+        ("15,759[1]", 15759),
+        ('="0042"', 42),
+        ("'-22.5", -22.5),
+        (" $-   ", 0),
         ("-Inf", -np.inf),
     ],
 )
@@ -71,11 +75,33 @@ def test_commas_beside_decimal_points(read_text):
 MEASURED = [f"{at}.5" for at in range(60)]
 
 
-@pytest.mark.parametrize("strays", [["about 7", "8 or 9"], ["withheld"] * 40])
+@pytest.mark.parametrize(
+    "strays", [["about 7", "8 or 9"], ["withheld"] * 40, [".a", ".b", "[x]", "(D)", ":"] * 30]
+)
 def test_gaps_among_numbers_are_missing(read_text, strays):
     values = read_text(column(MEASURED + strays)).x
     assert values.dropna().tolist() == list(map(float, MEASURED))
     assert values.isna().sum() == len(strays)
+
+
+def test_flagged_numbers_keep_their_values(read_text):
+    cells = [f"{cell} {'  pe'[at % 4]}" for at, cell in enumerate(MEASURED)]
+    assert read_text(column(cells)).x.tolist() == list(map(float, MEASURED))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"tensor({cell})" for cell in MEASURED],
+        [f"{cell} {'CD'[at % 2]}R" for at, cell in enumerate(MEASURED)],
+        MEASURED + ["<0.5"] * 100,
+    ],
+    ids=["wrapped", "debits and credits", "mostly censored"],
+)
+def test_a_measure_is_not_silently_read_as_text(read_text, cells):
+    with pytest.raises(UnusableTable, match="column 'x'.*set `mixed`"):
+        read_text(column(cells))
+    assert read_text(column(cells), mixed="text").x.tolist() == cells
 
 
 def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from tabgap.tables.reading import missing
 from tabgap.tables.reading.decimals import decimal_marks
-from tabgap.tables.reading.number_columns import find_numbers
+from tabgap.tables.reading.number_columns import find_numbers, refuse_wrapped_numbers
 from tabgap.tables.reading.options import ReadOptions
 
 
@@ -35,6 +35,8 @@ def type_columns(
         if not is_labels and (found := find_numbers(name, rest, options)):
             numbers[name] = found
             marks_in_use.update(cells.filter(doubtful).unique().to_pylist())
+        elif not is_labels and options.mixed != "text":
+            refuse_wrapped_numbers(name, rest)
 
     stores_floats = any(pa.types.is_floating(column.type) for column in columns.values())
     decimals = decimal_marks(numbers, stores_floats, delimiter, options.decimal)

@@ -34,7 +34,9 @@ def count_columns(file: TableFile, options: ReadOptions) -> int:
 def _open_grid(file: TableFile, options: ReadOptions) -> Iterator[tuple[Grid, str]]:
     encoding = options.encoding or detect_encoding(file)
     with closing(read_lines(file, encoding)) as lines:
-        delimiter, quote, escape = _sniff(_sample(islice(lines, options.skip_rows, None)), options)
+        sample = _sample(islice(lines, options.skip_rows, None))
+    # NumPy's savetxt and R's write.table put spaces between fields.
+    delimiter, quote, escape = _sniff(sample, options, " " if file.suffix == ".txt" else ",")
     with closing(read_lines(file, encoding)) as lines:
         grid = find_table(_split(lines, delimiter, quote, escape), options, delimiter)
         notes = [f"encoding {encoding}", f"delimiter {delimiter!r}", *grid.notes]
@@ -52,7 +54,7 @@ def _sample(lines: Iterable[str]) -> str:
     return sample
 
 
-def _sniff(sample: str, options: ReadOptions) -> tuple[str, str, str | None]:
+def _sniff(sample: str, options: ReadOptions, usual: str) -> tuple[str, str, str | None]:
     """The delimiter, the quote and the escape character."""
     import clevercsv  # slow to import, and building the DAG does not need it
 
@@ -60,13 +62,15 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str, str | None]:
         raise UnusableTable("is empty")
     if options.delimiter and options.quote is not None:
         return options.delimiter, options.quote, None
-    found = clevercsv.Sniffer().sniff(sample.replace("\0", ""), options.delimiter or ",;\t|")
+    found = clevercsv.Sniffer().sniff(
+        sample.replace("\0", ""), options.delimiter or ",;\t|" + usual
+    )
     if found is None:
         raise UnusableTable("its delimiter is unclear; set `delimiter` and `quote`")
-    # A sample with one column or no quotes says nothing of them, so the standard ones hold.
+    # A sample with one column or no quotes says nothing of them, so the usual ones hold.
     quote = "'" if found.quotechar == "'" else '"'
     return (
-        options.delimiter or found.delimiter or ",",
+        options.delimiter or found.delimiter or usual,
         quote if options.quote is None else options.quote,
         "\\" if found.escapechar == "\\" and f"\\{quote}" in sample else None,
     )

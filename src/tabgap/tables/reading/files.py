@@ -70,12 +70,17 @@ class TableFile:
             return [cls(path, member) for member in list_members(archive)]
 
     @property
+    def suffix(self) -> str:
+        """That of the format, as `.csv` is of `t.CSV.gz`."""
+        return self._suffixes()[0]
+
+    @property
     def format(self) -> str | None:
-        return FORMATS.get(self._suffixes()[0])
+        return FORMATS.get(self.suffix)
 
     @property
     def may_hold_table(self) -> bool:
-        return bool(self.format) or self._suffixes()[0] in _UNREAD.split()
+        return bool(self.format) or self.suffix in _UNREAD.split()
 
     def _suffixes(self) -> tuple[str, str]:
         """That of the format, and that of the compression or an empty one."""

@@ -7,9 +7,15 @@ import pyarrow as pa
 from tabgap.tables.reading.numbers import parse_number
 from tabgap.tables.reading.reservoir import TAIL
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|insgesamt|totale|totaal) ?:?", re.I)
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|insgesamt|totale|totaal|average|mean|median) ?:?", re.I
+)
+# These may be names, so they go only below a total.
+_STATISTIC = re.compile(r"(sd|std|st\.? ?dev|min|max|minimum|maximum|count|n)\.? ?:?", re.I)
 _NOTE = re.compile(
-    r"[*†‡©]|```|\(?\d+ rows?\b|(notes?|sources?)\s*:|(generated|exported|copyright|end of) ", re.I
+    r"[*†‡©]|```|\(?\d+ rows?\b|(notes?|sources?|hinweis|quelle)\s*:"
+    r"|(generated|exported|copyright|end of) ",
+    re.I,
 )
 _CONTEXT = 1000
 
@@ -27,7 +33,7 @@ def footer_length(table: pa.Table) -> int:
         if first is None or first.type != pa.large_string():
             break
         text, is_alone = first.as_py().strip(), next(values, None) is None
-        if not is_alone and not _TOTAL.fullmatch(text):
+        if not is_alone and not (_TOTAL.fullmatch(text) or _STATISTIC.fullmatch(text)):
             break
         suspects.append((at, text, is_alone))
 
@@ -37,7 +43,7 @@ def footer_length(table: pa.Table) -> int:
         above = [cell.strip() for cell in columns[at][:end][-_CONTEXT:].to_pylist() if cell]
         if text in above:
             break  # a label that the data uses, as Total is beside Male and Female
-        if not is_alone or _is_note(text, above):
+        if _TOTAL.fullmatch(text) or (is_alone and _is_note(text, above)):
             length = count  # what lies below a note is a note
     return length
 
@@ -49,8 +55,8 @@ def _holds(cell: pa.Scalar) -> bool:
 def _is_note(text: str, above: list[str]) -> bool:
     if _NOTE.match(text):
         return True
-    if not above or parse_number(text) or not any(map(str.isalpha, text)):
+    if parse_number(text) or not any(map(str.isalpha, text)):
         return False
     if not any(any(map(str.isalpha, cell)) for cell in above):
-        return True  # words below numbers or dates
+        return True  # words below numbers, dates or nothing
     return len(text.split()) > 1 + max(len(cell.split()) for cell in above)

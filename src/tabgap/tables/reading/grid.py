@@ -13,6 +13,7 @@ from tabgap.tables.reading.rows import Row, filled, size_of
 
 _HEAD_ROWS, _HEAD_BYTES, _FEWEST_HEAD_ROWS = 300, 32 << 20, 8
 _COMMENT = re.compile(r"#(\s|#|$)")
+_RULE = re.compile(r"[-_=+ ]{4,}")
 _NOTE = re.compile(r"#|\*|(notes?|sources?)\s*:", re.IGNORECASE)
 
 
@@ -41,7 +42,7 @@ def find_table(rows: Iterator[Row], options: ReadOptions, delimiter: str | None 
                 f"{len(names)} columns below it; if it is a title, set `skip_rows`"
             )
     else:
-        names = head[layout.header]
+        names = [*layout.index_names, *head[layout.header][len(layout.index_names) :]]
         notes = [f"header in row {options.skip_rows + layout.header + 1}"]
         # R leaves out the name of its row names. With commas, a split number is more likely.
         is_short = set(lengths) == {len(names) + 1} and any(
@@ -72,12 +73,14 @@ def _read_head(rows: Iterator[Row]) -> list[Row]:
 def _data_rows(
     rows: Iterator[Row], start: int, above: list[Row], width: int, has_fixed_width: bool
 ) -> Iterator[Row]:
-    """Less comments, and the titles and headers that pages or joined files repeat."""
+    """Less comments, ruled lines, and the titles and headers that pages or joined files repeat."""
     repeats: dict[str, list[Row]] = {}
     for row in filter(None, above):
         repeats.setdefault(row[0], []).append(row)
     for number, row in enumerate(rows, start):
         if not row or (row[0] in repeats and row in repeats[row[0]]):
+            continue
+        if row[0][:1] in "-_=" and _RULE.fullmatch("".join(row)):
             continue
         if row[0][:1] == "#" and _COMMENT.match(row[0]) and (len(row) != width or filled(row) == 1):
             continue

@@ -17,6 +17,8 @@ class Layout:
 
     header: int | None
     first_data: int
+    index_names: Sequence[str] = ()
+    """The first columns' names, where the header leaves them to a row of their own."""
 
 
 def find_layout(head: Sequence[Row], options: ReadOptions) -> Layout:
@@ -31,7 +33,17 @@ def find_layout(head: Sequence[Row], options: ReadOptions) -> Layout:
     if header is None:
         return Layout(None, next((at for at in rows if not _is_title(rows[at], body)), first))
     below = (at for at, row in rows.items() if at > header and not body.is_subheader(row))
-    return Layout(header, next(below, header + 1))
+    start = next(below, header + 1)
+    has_levels = header - 1 in rows or start - 1 > header
+    if has_levels and (names := _index_names(rows[header], rows.get(start, []))):
+        return Layout(header, start + 1, names)
+    return Layout(header, start)
+
+
+def _index_names(header: Row, row: Row) -> Row:
+    """pandas writes them alone in a row, below a header of several levels."""
+    names = row[: filled(row)]
+    return names if all(names) and not any(header[: len(names)]) else []
 
 
 def _header_after_gap(rows: dict[int, Row], body: Body) -> int | None:

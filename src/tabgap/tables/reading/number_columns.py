@@ -16,6 +16,10 @@ from tabgap.tables.reading.options import ReadOptions
 _STRAY_SHARE = 0.05
 _GLANCE = 300
 _CODE = re.compile(r"(?=.{0,40}\d)\w[\w./|-]{0,40}$")  # such as 16a or 1828-00
+_FLAG = re.compile(r"[bdepu]{0,3}")  # Eurostat's, as in "12.3 p" for provisional
+_FEW_MARKS = 3
+_WRAPPED = re.compile(r"(\D{0,20}?)-?\d[\d,]*[.,]\d+(?:[A-Za-z][-+]\d+)?(\D{0,20})")
+_FEW_WRAPPINGS, _MANY_VALUES = 6, 30
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,19 @@ def find_numbers(name: str, cells: pa.Array, options: ReadOptions) -> NumberColu
     return _plain(cells)
 
 
+def refuse_wrapped_numbers(name: str, cells: pa.Array) -> None:
+    """For a column of text. Varied fractions in a few wrappings, as 2.50 DR, may be a measure."""
+    distinct = cells.drop_null().unique()
+    if len(distinct) <= max(_MANY_VALUES, 0.2 * len(cells)):
+        return
+    found = [_WRAPPED.fullmatch(cell) for cell in distinct[:_GLANCE].to_pylist()]
+    if all(found) and len({match.groups() for match in found if match}) <= _FEW_WRAPPINGS:
+        raise UnusableTable(
+            f"column {name!r} holds numbers with text around them, such as {distinct[0].as_py()!r};"
+            " save them as plain numbers, or if they are labels, set `mixed` to text"
+        )
+
+
 def _plain(cells: pa.Array) -> NumberColumn:
     pointed = cells.filter(pc.match_substring(cells, "."))
     if not len(pointed):
@@ -80,7 +97,8 @@ def _dressed(name: str, cells: pa.Array, options: ReadOptions) -> NumberColumn |
     for cell, number in parsed.items():
         units[number.unit] += counts[cell]
     unit = units.most_common(1)[0][0]
-    parsed = {cell: number for cell, number in parsed.items() if number.unit in (unit, "")}
+    kept = (unit, "") if unit else set(filter(_FLAG.fullmatch, units))
+    parsed = {cell: number for cell, number in parsed.items() if number.unit in kept}
     strays = Counter({cell: count for cell, count in counts.items() if cell not in parsed})
 
     if unit and strays.total() > _STRAY_SHARE * counts.total():
@@ -108,7 +126,9 @@ def _outweigh(
     if strays.total() - sum(words) <= _STRAY_SHARE * (cells - sum(words)):
         return True
     are_codes = not has_fractions and 2 * sum(map(bool, map(_CODE.match, strays))) > len(strays)
-    if are_codes or share < (0.5 if has_fractions else 0.8):
+    # Varied numbers beside one or two such as "<0.5" may be censored, however few they are.
+    is_text = share < (0.5 if has_fractions else 0.8) and len(strays) > _FEW_MARKS
+    if are_codes or is_text:
         return False
     if options.mixed is None:
         raise UnusableTable(

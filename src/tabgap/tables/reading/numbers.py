@@ -7,11 +7,13 @@ _LONGEST = 60
 _PLAIN_SIGNS = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ")  # noqa: RUF001
 _PARTS = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?(.*)")
 _DRESS = re.compile(
-    r"(?:\b[A-Z]{1,2})?\$|[¢£¥฿₠-₿%‰ ]|,-$|[*†‡]+$"
+    r"(?:\b[A-Z]{1,2})?\$|[¢£¥฿₠-₿%‰ ]|,-$|[*†‡]+$|(?:\[\w{1,3}\])+$"
+    r"""|^'|^="|"$"""  # what keeps a spreadsheet from taking a number for one
     r"|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs|kr|zł|Kč)\b\.?"
 )
 _SIGNS = {"|": 1, "+|": 1, "-|": -1, "|-": -1, "(|)": -1}
 _UNIT = re.compile(r" [^\W\d][^\d,;]{0,11}|[kmµ]?g|[kcmµ]?m[²³]?|m?[ls]|lbs?|[KMG]B| ?°[CF]?")
+_ACCOUNTING_ZERO = re.compile(r"[$£¥€] *-|- *€")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
 
 
@@ -56,6 +58,8 @@ def parse_number(cell: str) -> Number | None:
         return None
     cell = cell.translate(_PLAIN_SIGNS)
     if not (parts := _PARTS.fullmatch(cell)):
+        if _ACCOUNTING_ZERO.fullmatch(cell):
+            return Number(0.0, 0.0)
         return Number(float(cell), float(cell)) if _INFINITY.fullmatch(cell) else None
     before, digits, exponent, after = parts.groups("")
     unit = ""

@@ -23,6 +23,7 @@ from tabgap.tables.reading.files import TableFile
 from tabgap.tables.reading.footer import footer_length
 from tabgap.tables.reading.json_lines import read_json_lines
 from tabgap.tables.reading.options import ReadOptions
+from tabgap.tables.reading.sums import without_sums
 from tabgap.tables.reading.workbook import read_workbook
 
 _READERS = {
@@ -90,10 +91,11 @@ def read_file(file: TableFile, options: ReadOptions, max_rows: int | None) -> Re
         width = held.table.num_columns
         names = distinct_names([*cells.names, *[""] * width][:width])
         typed, losses = type_columns(held.table.rename_columns(names), cells.delimiter, options)
-        kept = replace(held, table=typed).cut(max_rows).table
+        held, sums = without_sums(replace(held, table=typed))
+        kept = held.cut(max_rows).table
         frame = kept.to_pandas(use_threads=False, date_as_object=False)
     below = [f"{footer} row(s) of totals or notes left out at the end"] if footer else []
-    return Reading(frame, held.total, [*cells.notes, *below, *losses])
+    return Reading(frame, held.total, [*cells.notes, *below, *sums, *losses])
 
 
 @contextmanager
