@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from pebble import ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
-from tabgap.errors import UnusableTable, describe
+from tabgap.errors import TabgapError, UnusableTable, describe
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -99,6 +99,8 @@ def _attempt(item: Any) -> Any:
         return _inherited["work"](item)
     except UnusableTable as error:
         return Failure(describe(error), declined=True)
+    except TabgapError as error:
+        return Failure(describe(error), str(error))  # which says all that a user needs
     except Exception as error:
         return Failure(describe(error), traceback.format_exc())
 

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from tabicl.prior import PriorDataset
 from tabicl.prior._genload import SavePriorDataset
+from typer.testing import CliRunner
 
 import tabgap
+from tabgap.cli import app
 from tabgap.corpora.build import load_records
 from tabgap.errors import TabgapError
 from tabgap.priors import function
@@ -92,6 +94,37 @@ def test_two_versions_with_the_same_file_names_are_told_apart():
 def test_an_exception_keeps_its_own_traceback():
     with pytest.raises(TabgapError, match=r"(?s)mine\.py\", line 2, in sample.*KeyError: 'oops'"):
         records(prior("def sample(rng, rows, columns):\n    return {}['oops']"))
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def smaple(rng, rows, columns): ...", "mine.py has no 'sample'; did you mean 'smaple'"),
+        ("def sample(rows, columns): ...", r"is called with \(rng, rows, columns"),
+        ("def sample(rng, rows, columns): ...", "returned NoneType"),
+        ("def sample(rng, rows, columns): return [[1], [2]], [1]", "different lengths"),
+    ],
+)
+def test_a_newcomers_mistake_gets_a_message_and_no_traceback(code, message):
+    with pytest.raises(TabgapError, match=message) as raised:
+        records(prior(code))
+    assert "Traceback" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("mine.py", "as in mine.py:sample"), ("t.csv", "is one file")]
+)
+def test_a_users_file_is_not_taken_for_a_damaged_fitted_prior(name, message):
+    Path(name).write_text("a,b")
+    with pytest.raises(TabgapError, match=message):
+        tabgap.sample(name, 1)
+
+
+def test_check_fails_a_prior_whose_tables_a_run_would_skip():
+    prior("def sample(rng, rows, columns): return rng.random((columns, rows))")
+    result = CliRunner().invoke(app, ["check", "mine:sample"])
+    assert result.exit_code == 1
+    assert "which a run skips: 20" in result.output
 
 
 def test_draws_that_hang_are_stopped():

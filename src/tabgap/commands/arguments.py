@@ -43,6 +43,8 @@ def _entry(word: str, config: Config) -> dict[str, Any]:
         return {"source": "kept", "path": kept[word]}
     if word in _BUILT_IN_PRIORS or (":" in word and not path.exists()):
         return prior_entry(word)
+    if not path.exists() and "/" in word:
+        raise TabgapError(f"there is no folder {word}")
     if not path.exists():
         known = suggest(word, [*config.corpora, *_BUILT_IN_PRIORS, *kept])
         raise TabgapError(f"{word!r} is not a corpus, a folder or module:function; {known}")

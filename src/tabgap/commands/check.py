@@ -1,5 +1,6 @@
 """`tabgap check`: try a prior before a long run."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -27,9 +28,12 @@ def check(
         raise TabgapError(f"{prior} is not a prior")
     trial = try_prior(source, DRAWS)
     typer.echo(f"{prior}: {len(trial.shapes)} of {DRAWS} draws gave a table")
-    for failure in {failure.reason: failure for failure in trial.failures}.values():
-        times = sum(other.reason == failure.reason for other in trial.failures)
-        typer.echo(f"failed {times} times: {failure.reason}\n{failure.traceback}".rstrip())
+    alike: dict[str, list] = {}
+    for failure in trial.failures:
+        alike.setdefault(re.sub(r"\d+", "", failure.reason), []).append(failure)
+    for first, *others in alike.values():
+        typer.echo(f"failed {1 + len(others)} times: {first.traceback or first.reason}".rstrip())
+    unusable = sum(rows < config.min_rows or columns < 2 for rows, columns in trial.shapes)
     if trial.shapes:
         rows, columns = zip(*trial.shapes, strict=True)
         grid = config.grid
@@ -38,7 +42,8 @@ def check(
         shares = type(source.sharing()) is not type(Prior.sharing(source))
         lines = [
             f"shapes: {min(rows)} to {max(rows)} rows, {min(columns)} to {max(columns)} columns"
-            + (f"; {trial.misshapen} differ from the shape asked for" if trial.misshapen else ""),
+            + _misshapen(trial.misshapen),
+            f"tables under {config.min_rows} rows or 2 columns, which a run skips: {unusable}",
             f"the seed decides the table: {'yes' if trial.is_seeded else 'NO'}",
             f"different seeds give different tables: {'yes' if trial.is_varied else 'NO'}",
             f"a draw takes {1000 * trial.seconds:.1f} ms of CPU",
@@ -47,5 +52,15 @@ def check(
             + (", were its tables not shared between configurations" if shares else ""),
         ]
         typer.echo("\n".join(lines))
-    if trial.failures or not (trial.is_seeded and trial.is_varied):
+    if trial.failures or unusable > DRAWS / 2 or not (trial.is_seeded and trial.is_varied):
         raise typer.Exit(1)
+
+
+def _misshapen(shapes: list) -> str:
+    if not shapes:
+        return ""
+    asked, drawn = ("{} × {}".format(*shape) for shape in shapes[0])
+    return (
+        f"; {len(shapes)} differ from the shape asked for, which counts the target: "
+        f"one is {drawn} for {asked}"
+    )

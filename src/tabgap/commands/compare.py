@@ -41,7 +41,11 @@ def compare(
     cores: Annotated[str, typer.Option(help="How many cores to use.")] = "all",
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Compare A with B, or several priors with one real corpus. config/config.yaml applies."""
+    """Compare a prior A with real tables B, or several priors with one real corpus.
+
+    config/config.yaml applies, which `tabgap init` writes. Fewer `seeds` or `feature_sets`, or a
+    smaller `sample_size`, make it quicker.
+    """
     from tabgap import stored
     from tabgap.commands import arguments, outcome
     from tabgap.corpora.kept import keep

@@ -51,6 +51,8 @@ def as_text(answer: dict[str, Any]) -> str:
         "{corpus}: {found} tables found, {used} used, {skipped} skipped".format(**row)
         for row in answer["corpora"]
     ]
+    if any(row["skipped"] for row in answer["corpora"]):
+        counts.append(f"The reasons are in {Path(answer['report']).parent}/tables/skipped.csv")
     if refused := answer.get("not_compared"):
         counts.append(f"{len(refused)} comparisons had too little evidence; the report lists them")
     lines = [table.to_string(index=False), "", *counts, "", answer["verdict"], answer["caveat"]]

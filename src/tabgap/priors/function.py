@@ -14,7 +14,7 @@ from typing import Any, Self
 from urllib.parse import unquote, urlparse
 
 from tabgap import fingerprint
-from tabgap.errors import TabgapError
+from tabgap.errors import TabgapError, suggest
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,15 @@ class UserFunction:
             first = [str(self.root), str(Path.cwd())]
             sys.path[:] = dict.fromkeys([*first, *sys.path])
             _forget_namesakes(self.root)
-        imported = getattr(import_module(self.module), "__file__", None)
+        module = import_module(self.module)
+        imported = getattr(module, "__file__", None)
         if not (imported and self.file.samefile(imported)):
             raise TabgapError(f"{self.file} has the name of another module. Rename it.")
+        if not hasattr(module, self.name.partition(".")[0]):
+            public = [name for name in vars(module) if not name.startswith("_")]
+            raise TabgapError(
+                f"{self.file.name} has no {self.name!r}; {suggest(self.name, public)}"
+            )
         return pkgutil.resolve_name(f"{self.module}:{self.name}")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
-from tabgap.errors import UnusableTable
+from tabgap.errors import TabgapError, UnusableTable
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.sampling import MAX_ROWS
 from tabgap.tables.source import Entry, Request, Source
@@ -119,6 +119,13 @@ def as_frame(features: np.ndarray, target: np.ndarray) -> pd.DataFrame:
 
 def prior_entry(name: str) -> dict[str, Any]:
     """The config entry for a prior's name, function or file."""
-    if Path(name).is_file():
+    if name.endswith(".py"):
+        raise TabgapError(f"name the function too, as in {name}:sample")
+    if name.endswith(".json"):
         return {"source": "fitted", "path": name}
+    if Path(name).is_file():
+        raise TabgapError(
+            f"{name} is one file. A corpus is a folder or zip of tables, and a fitted prior's "
+            "file ends in .json."
+        )
     return {"source": "python", "function": name} if ":" in name else {"source": name}

@@ -74,7 +74,14 @@ class PythonPrior(Prior):
                 f"{self.function} yields batches, and cannot be given shapes. Leave out "
                 "shapes_from, or wrap it in a function sample(rng, rows, columns)."
             )
-        return partial(self._draw, self._load())
+        function = self._load()
+        try:
+            inspect.signature(function).bind("rng", "rows", "columns", **self.params)
+        except TypeError as error:
+            raise TabgapError(
+                f"{self.function} is called with (rng, rows, columns, **params): {error}"
+            ) from None
+        return partial(self._draw, function)
 
     def entries(self, request: Request) -> list[Entry]:
         if request.shapes or self.takes_shapes():
@@ -86,6 +93,8 @@ class PythonPrior(Prior):
         function = UserFunction.locate(self.function)
         try:
             return function.load()
+        except TabgapError:
+            raise
         except Exception as error:
             raise TabgapError(
                 f"cannot import {self.function}:\n{traceback.format_exc()}"
@@ -99,13 +108,18 @@ class PythonPrior(Prior):
         if isinstance(drawn, pd.DataFrame):
             return drawn
         if isinstance(drawn, tuple) and len(drawn) == 2:
+            if len(drawn[0]) != len(drawn[1]):
+                raise TabgapError(f"{self.function} returned X and y of different lengths")
             if isinstance(drawn[0], pd.DataFrame):
                 target = pd.Series(np.ravel(drawn[1]), drawn[0].index, name="target")
                 return pd.concat([drawn[0], target], axis="columns")
             return as_frame(*map(np.asarray, drawn))
         if np.ndim(drawn) == 2:
             return pd.DataFrame(np.asarray(drawn))
-        raise TabgapError(f"{self.function} returned {type(drawn).__name__}, not a DataFrame")
+        raise TabgapError(
+            f"{self.function} returned {type(drawn).__name__}, and not a DataFrame, a 2-D array "
+            "or (X, y)"
+        )
 
     def _tables(self, loaded: Any, corpus: str) -> Iterator[pd.DataFrame]:
         seed_globals(rng_for("stream", corpus, self.seed))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabgap.parallel import Failure, attempt_each
-from tabgap.priors.prior import Prior, slot_shapes
+from tabgap.priors.prior import Prior, Shape, slot_shapes
 from tabgap.seeds import rng_for
 from tabgap.tables.source import Entry, Request
 from tabgap.tables.table import Table
@@ -15,8 +15,8 @@ from tabgap.tables.table import Table
 @dataclass(frozen=True)
 class Trial:
     shapes: list[tuple[int, int]]
-    misshapen: int
-    """How many tables lack the shape that was asked for."""
+    misshapen: list[tuple[Shape, Shape]]
+    """The shape asked for and the shape drawn, wherever they differ."""
     failures: list[Failure]
     is_seeded: bool
     is_varied: bool
@@ -43,7 +43,9 @@ def try_prior(prior: Prior, draws: int) -> Trial:
     asked = slot_shapes(shapes, draws, prior.seed) if shapes else []
     return Trial(
         shapes=[shape for _, shape, _ in drawn.values()],
-        misshapen=sum(drawn[at][1] != asked[at] for at in drawn if asked),
+        misshapen=[
+            (asked[at], drawn[at][1]) for at in drawn if asked and asked[at] != drawn[at][1]
+        ],
         failures=[each for each in first if isinstance(each, Failure)],
         is_seeded=all(
             not isinstance(each, Failure) and each[0] == drawn[at][0]
