@@ -1,6 +1,8 @@
 """What every script shares: a log, and a cause that reaches the user when it fails."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -12,6 +14,10 @@ from typing import Any
 from tabgap import fingerprint
 from tabgap.errors import TabgapError, describe
 from tabgap.run_folder import FAILURES
+
+# A fifth of a job's start-up and exit would be the garbage collector's walks over imported modules.
+gc.set_threshold(10_000)
+atexit.register(gc.freeze)
 
 
 @contextmanager
