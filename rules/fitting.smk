@@ -96,6 +96,7 @@ rule score_fitted:
         base=CORPORA[FIT.base].plain(),
         feature_sets=CONFIG.feature_sets_of(FIT.base),
         protocol=GAP_PROTOCOL,
+        version=lambda w: prior_version(FIT.base, "fit_prior.base"),
         code=code("score_fitted", "xgboost", "tabicl"),
     script:
         "../workflow/scripts/score_fitted.py"

@@ -23,6 +23,8 @@ from tabgap.priors.fitted import Fitted
 from tabgap.priors.fitted.dependence import shuffled_within_classes
 from tabgap.priors.fitted.model import Form
 from tabgap.tables.shards import Record, write_shard
+from tabgap.tables.source import Request, parse_source
+from tabgap.tables.table import Table
 from tests.conftest import blocks
 
 THRESHOLD = """
@@ -166,3 +168,16 @@ def test_a_task_that_the_fit_saw_is_left_out_whatever_its_name(real, parts, tmp_
     assert records.pop("b/new").table
     tables = [id.removeprefix("test part/").partition(":")[0] for id in records]
     assert set(parts[tables]) == {"test"}
+
+
+def test_a_table_of_categories_or_a_file_of_the_same_name_counts_as_seen():
+    frames = {
+        entry.id: entry.load()
+        for entry in parse_source({"source": "uci"}).entries(Request("uci", 0))
+        if entry.id in ("car", "nursery", "flare", "zoo")
+    }
+    tasks = {name: as_task(frame, name, TaskLimits()) for name, frame in frames.items()}
+    seen = {"mine/cars of 1997.csv": frames["car"], "mine/Zoo.csv.gz": frames["zoo"].iloc[:, :2]}
+    found = seen_as(tasks, [(id, Table.from_frame(frame)) for id, frame in seen.items()])
+    assert len(tasks) == 4
+    assert found == {"car": "mine/cars of 1997.csv", "zoo": "mine/Zoo.csv.gz"}

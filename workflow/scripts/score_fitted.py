@@ -11,7 +11,9 @@ from tabgap.tables.source import parse_source
 with job(snakemake):
     inputs, params, seed = snakemake.input, snakemake.params, int(snakemake.wildcards.seed)
     corpus, base, parts = Corpus(inputs.corpus[0]), Corpus(inputs.base[0]), read_parts(inputs.parts)
-    fitted = Fitted.over(parse_source(params.base), inputs.prior)
+    prior = parse_source(params.base)
+    prior.require_unchanged(params.version)
+    fitted = Fitted.over(prior, inputs.prior)
     protocol = Protocol(**params.protocol)
     result = evaluate(corpus, parts, base, fitted, params.feature_sets, protocol, seed)
     about = {
