@@ -6,6 +6,13 @@ from tabgap.run_folder import FAILURES
 
 
 def start_run():
+    outputs = [path for job in workflow.dag.jobs for path in job.output]
+    figures = [f"{RESULTS}/figures/{name}" for name in STAGES]
+    if taken := provenance.not_ours(Path(RESULTS), [REPORT, *figures, *outputs]):
+        stop(
+            f"{taken[0]} is not from this workflow, which would replace it. "
+            "Move it, or set `results` to another folder."
+        )
     shutil.rmtree(FAILURES, ignore_errors=True)
     provenance.mark(Path(RESULTS), STATE)
     for job in workflow.dag.needrun_jobs():

@@ -48,6 +48,11 @@ def test_each_overlay_is_valid_and_changes_something(overlay):
             "corpora.a.params.cat_prob: should be less than or equal to 1, but is 2",
         ),
         ("corpora: {a: {source: forest, shapes_from: a}}", "corpora.a.shapes_from: 'a' takes"),
+        ("corpora: {a: {source: folder, path: .}}", "corpora.a.path: holds results"),
+        (
+            "corpora: {a: {source: dump, path: a.h5}}\nranking: {priors: [a, tabicl]}",
+            "ranking.own_shapes: 'a' holds saved tables",
+        ),
         ("grid: {axes: {catprob: [0]}}", "grid.axes.catprob: unknown key; did you mean"),
         ("grid: {axes: {max_classes: {low: 2, high: 5}}}", "set `integer: true`"),
         ("grid: {axes: {balanced: {values: [true], when: {x: [1]}}}}", "balanced.when: 'x' is not"),

@@ -98,6 +98,8 @@ class Config(Settings):
                 raise invalid(f"pairs.{position}", "name two corpora; each is set against itself")
         for name in self.corpora:
             self._check_shapes(name)
+            self._check_folder(name)
+        self._check_ranked_shapes()
         return self
 
     def _corpora_named(self) -> dict[str, str]:
@@ -116,6 +118,21 @@ class Config(Settings):
         if (donor := self.shapes_from(name)) and self.shapes_from(donor):
             problem = f"{donor!r} takes its shapes from a corpus too; name a real corpus"
             raise invalid(f"corpora.{name}.shapes_from", problem)
+
+    def _check_folder(self, name: str) -> None:
+        corpus = self.corpora[name]
+        folder = Path(corpus.plain()["path"]).resolve() if corpus.source == "folder" else None
+        if folder and Path(self.results).resolve().is_relative_to(folder):
+            problem = f"holds {self.results}, whose files would count as tables; use a subfolder"
+            raise invalid(f"corpora.{name}.path", problem)
+
+    def _check_ranked_shapes(self) -> None:
+        for name in self.ranking.priors if len(self.ranking.priors) > 1 else ():
+            prior = self.corpora[name]
+            is_saved = prior.is_synthetic and not hasattr(prior, "shapes_from")
+            if is_saved and name not in self.ranking.own_shapes:
+                problem = f"{name!r} holds saved tables, which cannot take other shapes; list it"
+                raise invalid("ranking.own_shapes", problem)
 
     def shapes_from(self, corpus: str) -> str | None:
         return getattr(self.corpora[corpus], "shapes_from", None)

@@ -38,6 +38,7 @@ def _imported_files(path: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
     for level, parts in _imports(path.read_bytes()):
         if level:
             bases: tuple[Path, ...] = (path.parents[level - 1],)
+            yield from bases[0].glob("__init__.py")  # which may define the name
         else:
             bases = roots or ((LIBRARY.parent,) if parts[0] == LIBRARY.name else ())
         for base, depth in product(bases, range(1, len(parts) + 1)):

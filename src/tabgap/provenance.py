@@ -4,6 +4,7 @@ Without those records, Snakemake takes any file that exists for up to date.
 """
 
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from tabgap import fingerprint, stored
@@ -17,6 +18,11 @@ def mark(results: Path, state: Path) -> None:
         token = secrets.token_hex(8)
         _record(results, state, token).touch()
         stored.write_text(token, results / _MARK)
+
+
+def not_ours(results: Path, outputs: Iterable[str]) -> list[str]:
+    """Those of the workflow's paths that are taken, in a folder that it has never written to."""
+    return [] if (results / _MARK).exists() else [path for path in outputs if Path(path).exists()]
 
 
 def has_lost_its_records(results: Path, state: Path) -> bool:

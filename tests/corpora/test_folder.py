@@ -70,6 +70,14 @@ def test_settings_apply_to_the_folder_or_by_pattern(tmp_path):
     assert [record.table.cells[0, 0] for record in found.values()] == [1.234, 1234]
 
 
+def test_a_file_can_set_a_folders_setting_back_to_its_default(tmp_path):
+    (tmp_path / "titled.csv").write_text("x,y\n" + CSV)
+    (tmp_path / "clean.csv").write_text(CSV)
+    given = folder(tmp_path, skip_rows=1, per_file={"clean.csv": {"skip_rows": 0}, "t*": {}})
+    found = records(parse_source(given.plain()), Request("test", 1))
+    assert found["clean.csv"].table.names == found["titled.csv"].table.names == ("a", "b")
+
+
 def test_adding_editing_or_removing_a_file_changes_the_fingerprint(tmp_path):
     source = folder(tmp_path)
     (tmp_path / "a.csv").write_text(CSV)

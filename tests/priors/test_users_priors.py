@@ -63,6 +63,18 @@ def test_the_fingerprint_follows_local_imports_and_depends_on():
         source.require_unchanged("an earlier version")
 
 
+def test_the_fingerprint_follows_the_priors_own_package():
+    Path("pack").mkdir()
+    files = {"__init__.py": "from .core import SCALE", "core.py": "", "prior.py": ""}
+    for name, text in files.items():
+        Path("pack", name).write_text(text)
+    source = parse_source({"source": "python", "function": "pack.prior:sample"})
+    for name, text in files.items():
+        before = source.fingerprint()
+        Path("pack", name).write_text(f"{text}\nedited = True")
+        assert source.fingerprint() != before, name
+
+
 def test_the_fingerprint_follows_a_package_installed_as_editable(tmp_path):
     for folder in ("project/src", "site/parts-1.dist-info"):
         Path(folder).mkdir(parents=True)

@@ -145,6 +145,8 @@ def test_a_txt_file_may_have_spaces_between_fields(read_text):
     from_r = TABLE.to_csv(index=False, sep=" ", quoting=2, na_rep="NA")
     assert_frame_equal(read_text(from_r, "t.txt"), TABLE)
     assert read_text("  1.5  -2.0\n 12.5   4.5\n", "t.txt").shape == (2, 2)
+    log = "".join(f"Epoch {at} loss 0.{at} done\n" for at in range(70))
+    assert read_text(log, "t.txt").shape[1] == 1
 
 
 def test_a_first_row_of_codes_is_no_second_header(read_text):

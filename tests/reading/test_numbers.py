@@ -119,8 +119,9 @@ def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
         [*map(str, range(80)), *(f"{at}b" for at in range(10))],
         ["None", "Attached", "Na", "=1+1"],
         ["+", "-", "+"],
+        [f"E{cell}" for cell in MEASURED],
     ],
-    ids=["chromosomes", "codes", "words", "strands"],
+    ids=["chromosomes", "codes", "words", "strands", "diagnoses"],
 )
 def test_labels_stay(read_text, labels):
     assert read_text(column(labels)).x.tolist() == labels

@@ -38,6 +38,13 @@ def test_a_bad_config_stops_with_one_line(project):
     assert not list(project.results.rglob("*.*"))
 
 
+def test_a_users_own_results_are_not_replaced(project):
+    (mine := project.results / "figures/gap/mine.svg").parent.mkdir(parents=True)
+    mine.touch()
+    assert "figures/gap is not from this workflow" in project.run(succeeds=False)
+    assert mine.exists()
+
+
 def test_a_priors_exception_ends_the_output(project):
     toy.set_up(project)
     toy.edit(project.folder / "my_prior.py", "size=(rows, 3)", "size=(rows, three)")
@@ -80,12 +87,14 @@ def test_a_second_run_is_refused_and_a_stopped_one_is_taken_up(finished, stop):
         file.write(WAIT)
     (started := project.folder / "started").unlink(missing_ok=True)
     with start_as_from_a_terminal(project.command(AUC), cwd=project.folder) as run:
-        while not started.exists():
-            assert run.poll() is None
-            time.sleep(0.1)
-        assert "another run is using this folder" in project.run(AUC, succeeds=False)
-        os.killpg(run.pid, stop)
-        slow.unlink()
+        try:
+            while not started.exists():
+                assert run.poll() is None
+                time.sleep(0.1)
+            assert "another run is using this folder" in project.run(AUC, succeeds=False)
+            os.killpg(run.pid, stop)
+        finally:
+            slow.unlink()
     assert run.returncode != 0
     project.run(AUC)
     assert project.table("auc").equals(expected)

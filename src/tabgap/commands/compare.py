@@ -98,9 +98,21 @@ def _sources(
         while name in (*sources, real):
             name += "-2"
         sources[name] = source
+    shaped = {name: _has_real_shapes(each) for name, each in sources.items() if each.is_synthetic}
+    if not own_shapes and len(set(shaped.values())) > 1:
+        raise TabgapError(
+            f"{min(shaped, key=shaped.__getitem__)} cannot take the shapes of {donor}, and shapes "
+            "alone can decide which prior is closer. Give --own-shapes, so that none takes them."
+        )
     if parameters and not any(isinstance(source, Prior) for source in sources.values()):
         raise TabgapError("--param needs a prior that is drawn now, and none was given")
     return sources | {real: real_source}
+
+
+def _has_real_shapes(prior: "Source") -> bool:
+    from tabgap.corpora.kept import Kept
+
+    return prior.was_given_shapes() if isinstance(prior, Kept) else prior.takes_shapes()
 
 
 def _free_name(name: str, source: "Source", config: "Config") -> Path:

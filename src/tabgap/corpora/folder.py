@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from pydantic import field_serializer
 
 from tabgap.corpora.skipping import skipped
 from tabgap.errors import TabgapError, UnusableTable
@@ -27,6 +28,14 @@ class Folder(ReadOptions, Source):
     """The folder, or one zip."""
     per_file: dict[str, ReadOptions] = {}  # noqa: RUF012 (pydantic copies it)
     """Reading settings for the files that match a pattern, as in `{"de/*": {decimal: ","}}`."""
+
+    @field_serializer("per_file")
+    def _as_given(self, per_file: dict[str, ReadOptions]) -> dict[str, dict]:
+        """A key that is left out follows the folder, and one set to its default does not."""
+        return {
+            pattern: each.model_dump(mode="json", exclude_unset=True)
+            for pattern, each in per_file.items()
+        }
 
     def check(self) -> None:
         if not self.path.exists():
@@ -73,7 +82,7 @@ class Folder(ReadOptions, Source):
         options: ReadOptions = self
         for pattern, given in self.per_file.items():
             if fnmatchcase(id, pattern) or id == pattern:
-                options = options.model_copy(update=given.model_dump(exclude_defaults=True))
+                options = options.model_copy(update=given.model_dump(exclude_unset=True))
         return read_file(file, options, MAX_ROWS).frame
 
 

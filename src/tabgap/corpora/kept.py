@@ -26,10 +26,12 @@ class Kept(Source):
         if not (self.path / "index.parquet").is_file():
             raise TabgapError(f"{self.path} holds no kept run")
 
+    def was_given_shapes(self) -> bool:
+        return (self.path / _SHAPES).exists()
+
     def require_shapes(self, donor: str | None) -> None:
         """Shapes alone can decide which of two priors is closer, so both must have the same."""
-        record = self.path / _SHAPES
-        if record.exists() and (own := stored.read_json(record)) != donor:
+        if self.was_given_shapes() and (own := stored.read_json(self.path / _SHAPES)) != donor:
             had, fix = (f"the shapes of {own}", own) if own else ("its own shapes", "--own-shapes")
             raise TabgapError(
                 f"{self.path.name} was kept with {had}, and the other priors would not have them. "

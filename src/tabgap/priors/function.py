@@ -44,12 +44,17 @@ class UserFunction:
         )
 
     def fingerprint(self) -> str:
-        """Covers its module and the local modules that this imports, or its installed package."""
+        """Covers its module, the local code that importing it runs, or its installed package."""
         if "site-packages" in self.root.parts:
             package = self.root / self.module.partition(".")[0]
             return fingerprint.of_files({self.file, *package.rglob("*.py")})
         on_path = [Path(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
-        return fingerprint.of_code(self.file, [self.root, Path.cwd(), *on_path, *_editable_roots()])
+        roots = [self.root, Path.cwd(), *on_path, *_editable_roots()]
+        packages = self.file.relative_to(self.root).parents[:-1]
+        run = [self.file, *(self.root / package / "__init__.py" for package in packages)]
+        return fingerprint.of_values(
+            [fingerprint.of_code(file, roots) for file in run if file.exists()]
+        )
 
     def keywords(self) -> list[str] | None:
         """The names that it takes, or None if its source alone does not tell."""

@@ -11,6 +11,7 @@ from tabgap.tables.reading import limits
 from tabgap.tables.reading.cells import Cells
 from tabgap.tables.reading.files import TableFile
 from tabgap.tables.reading.grid import Grid, find_table
+from tabgap.tables.reading.numbers import parse_number
 from tabgap.tables.reading.options import ReadOptions
 from tabgap.tables.reading.rows import Row, hold_rows
 from tabgap.tables.reading.text import detect_encoding, read_lines
@@ -35,8 +36,7 @@ def _open_grid(file: TableFile, options: ReadOptions) -> Iterator[tuple[Grid, st
     encoding = options.encoding or detect_encoding(file)
     with closing(read_lines(file, encoding)) as lines:
         sample = _sample(islice(lines, options.skip_rows, None))
-    # NumPy's savetxt and R's write.table put spaces between fields.
-    delimiter, quote, escape = _sniff(sample, options, " " if file.suffix == ".txt" else ",")
+    delimiter, quote, escape = _sniff(sample, options, _usual_delimiter(file, sample))
     with closing(read_lines(file, encoding)) as lines:
         grid = find_table(_split(lines, delimiter, quote, escape), options, delimiter)
         notes = [f"encoding {encoding}", f"delimiter {delimiter!r}", *grid.notes]
@@ -52,6 +52,13 @@ def _sample(lines: Iterable[str]) -> str:
         if len(sample) >= _SAMPLE_CHARACTERS:
             break
     return sample
+
+
+def _usual_delimiter(file: TableFile, sample: str) -> str:
+    """NumPy's savetxt and R's write.table put spaces between fields. So do prose and logs."""
+    words = sample.split() if file.suffix == ".txt" else []
+    fields = sum(word[0] == '"' or bool(parse_number(word)) for word in words)
+    return " " if 2 * fields > len(words) else ","
 
 
 def _sniff(sample: str, options: ReadOptions, usual: str) -> tuple[str, str, str | None]:

@@ -18,7 +18,8 @@ _GLANCE = 300
 _CODE = re.compile(r"(?=.{0,40}\d)\w[\w./|-]{0,40}$")  # such as 16a or 1828-00
 _FLAG = re.compile(r"[bdepu]{0,3}")  # Eurostat's, as in "12.3 p" for provisional
 _FEW_MARKS = 3
-_WRAPPED = re.compile(r"(\D{0,20}?)-?\d[\d,]*[.,]\d+(?:[A-Za-z][-+]\d+)?(\D{0,20})")
+# A letter right before the digits makes a code, as in E80.5.
+_WRAPPED = re.compile(r"(\D{0,20}?)(?<![A-Za-z])-?\d[\d,]*[.,]\d+(?:[A-Za-z][-+]\d+)?(\D{0,20})")
 _FEW_WRAPPINGS, _MANY_VALUES = 6, 30
 
 

@@ -17,7 +17,7 @@ class ReadOptions(Settings):
     """The text encoding, such as `cp1251`. Unset: UTF-8, UTF-16, UTF-32 or Latin-1, as detected."""
     delimiter: str | None = Field(default=None, pattern=r"^[^\r\n\"']$")
     """The character between fields. Unset: a comma, semicolon, tab or bar, as detected, or in a
-    `.txt` file with none of those, spaces."""
+    `.txt` file of numbers or quoted text, spaces."""
     quote: Literal['"', "'", ""] | None = None
     """The character around a field, or `""` if quotes are part of the text. Unset: detected."""
     skip_rows: NonNegativeInt = 0
