@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,12 @@ def start_as_from_a_terminal(command, **options):
     """In a process group of its own, and heeding Ctrl-C, which a background job ignores."""
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **options)
+
+
+def crash(*_):
+    """After a pause, because the pool must first hear that a worker took the item."""
+    time.sleep(1)
+    os._exit(9)
 
 
 class Project:

@@ -9,6 +9,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -110,5 +111,7 @@ def _outcome(future: Future, timeout: float | None) -> Any:
         return future.result()
     except TimeoutError:
         return Failure(f"stopped after {timeout:g} s", hung=True)
+    except BrokenProcessPool:
+        raise TabgapError("a worker process died as it started. Is memory short?") from None
     except ProcessExpired as error:
         return Failure(f"its process died with exit code {error.exitcode}")

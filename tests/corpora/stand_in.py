@@ -29,13 +29,14 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content[:stop_at])
 
-    def reply_file(self, content, stop_at=None):
-        """Honours a Range header. Returns how many bytes were asked for."""
+    def asked_for(self, content):
+        """The part that a Range header names."""
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
-        if wanted:
-            content = content[int(wanted[1]) : int(wanted[2] or len(content)) + 1]
-        self.reply(content, 206 if wanted else 200, {"Accept-Ranges": "bytes"}, stop_at)
-        return len(content)
+        return content[int(wanted[1]) : int(wanted[2] or len(content)) + 1] if wanted else content
+
+    def reply_file(self, content, stop_at=None):
+        status = 206 if "Range" in self.headers else 200
+        self.reply(self.asked_for(content), status, {"Accept-Ranges": "bytes"}, stop_at)
 
     def log_message(self, *_):
         pass

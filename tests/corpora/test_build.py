@@ -1,4 +1,3 @@
-import os
 import time
 
 import numpy as np
@@ -13,6 +12,7 @@ from tabgap.errors import TooFewTables
 from tabgap.gap.sampling import draw_by_source, draw_self
 from tabgap.tables.shards import list_records
 from tabgap.tables.source import Entry, Source
+from tests.conftest import crash
 
 SOURCE = Source(source="test", timeout=3)
 
@@ -45,7 +45,7 @@ def test_other_names_make_one_in_any_order(names):
 
 
 def test_an_error_a_hang_and_a_crash_each_cost_one_table():
-    loads = [lambda: 1 / 0, lambda: time.sleep(600), lambda: os._exit(9), table(0).copy]
+    loads = [lambda: 1 / 0, lambda: time.sleep(600), crash, table(0).copy]
     entries = [Entry(str(n), load) for n, load in enumerate(loads)]
     assert [record.reason for record in load_records(SOURCE, "mine", entries, 64)] == [
         "ZeroDivisionError: division by zero",

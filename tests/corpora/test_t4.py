@@ -1,5 +1,6 @@
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -104,7 +105,8 @@ class Hub:
             if self.faults.get(name):
                 request.reply(b"", self.faults[name].pop())
             else:
-                self.sent[name] += request.reply_file(self.chunks[name])
+                self.sent[name] += len(request.asked_for(self.chunks[name]))
+                request.reply_file(self.chunks[name])
         elif name == "auth-check" or f"/resolve/{COMMIT}/" in path:
             status = self.gate if request.headers["Authorization"] == f"Bearer {TOKEN}" else 401
             if status != 200:
@@ -152,7 +154,7 @@ def test_samples_evenly_without_fetching_a_chunk(hub, tmp_path):
 
 
 def test_retries_and_resumes(hub, tmp_path, monkeypatch):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=lambda _: None))
     hub.faults = {"chunk-0000.zip": [503], "chunk-0002.zip": [503] * 6}
     with pytest.raises(TabgapError, match=r"answered 503.*Run again") as raised:
         download(tmp_path)

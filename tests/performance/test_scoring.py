@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +10,7 @@ from tabgap.performance.baselines import Baseline, baseline_model
 from tabgap.performance.scoring import macro_auc, score_models
 from tabgap.performance.tally import tally
 from tabgap.performance.tasks import Split, TaskLimits, as_task, split
+from tests.conftest import crash
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +62,7 @@ def test_an_estimator_by_import_path(awkward):
 def test_a_failure_is_a_reason_and_never_a_score(awkward):
     models = {
         "raises": lambda seen: 1 / 0,
-        "is killed": lambda seen: os._exit(9),
+        "is killed": crash,
         "gives NaN": lambda seen: np.full((len(seen.test), 4), np.nan),
         "drops a class": lambda seen: np.ones((len(seen.test), 3)),
     }

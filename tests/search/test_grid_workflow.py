@@ -24,7 +24,7 @@ def sample(rng, rows, columns, skewed=0.3, mode="ok", idle=0):
 def test_a_users_prior_is_searched_by_the_direct_route(project):
     axes = {"mode": ["ok", "raises", "hangs", "empty"], "skewed": [0.0, 1.0]}
     axes["idle"] = {"values": [0, 1], "when": {"mode": ["ok"]}}
-    grid = CONFIG["grid"] | {"axes": axes, "timeout": 2}
+    grid = CONFIG["grid"] | {"axes": axes, "timeout": 5}
     toy.copy_checkout(project)
     toy.set_up(project)
     project.run("results/corpora/real/index.parquet")
@@ -39,7 +39,7 @@ def test_a_users_prior_is_searched_by_the_direct_route(project):
         "ok": {""},
         "raises": {"RuntimeError: no such mode"},
         "empty": {"the prior gave a table for 0 of 20 slots"},
-        "hangs": {"stopped after 2 s"},
+        "hangs": {"stopped after 5 s"},
     }
     assert scored.auc.isna().equals(scored.status == "failed")
     assert "give 2 distinct samples, 6 failed" in (project.results / "report.html").read_text()

@@ -36,7 +36,7 @@ def cluster():
         pytest.skip("a local cluster needs root, and the right to make a UTS namespace")
     script = Path(__file__).with_name("local-slurm")
     # Not under pytest's folder: munge wants a path that everyone may enter.
-    with tempfile.TemporaryDirectory() as state:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
         Path(state).chmod(0o755)
         env = os.environ | {"LOCAL_SLURM_DIR": state}
         try:
