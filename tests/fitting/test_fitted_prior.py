@@ -115,6 +115,19 @@ def test_the_target_still_follows_a_users_base_prior(saved, tmp_path, monkeypatc
     assert np.nanmedian(links) > 0.6
 
 
+def test_a_redraw_replaces_targets_that_resemble_no_column(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lopsided.py").write_text(THRESHOLD.replace("> 0", "> rng.choice([0, 1.8])"))
+
+    def lopsided(redraws):
+        shape = {"rows": 200, "columns": 4}
+        tables = tabgap.sample(saved, 150, **shape, base="lopsided:sample", redraws=redraws)
+        return np.mean([table.target.mean() < 0.15 for table in tables])
+
+    assert lopsided(0) == pytest.approx(0.5, abs=0.1)
+    assert lopsided(3) < 0.3
+
+
 def test_a_file_alone_cannot_name_code_to_run(saved, tmp_path):
     document = json.loads(saved.read_text())
     document["content"]["base"] = {"source": "python", "function": "os:system"}

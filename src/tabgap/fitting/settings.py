@@ -26,7 +26,7 @@ class FitSettings(StageSettings):
     """The share of tables that settings are chosen on."""
     test_share: float = Field(0.3, gt=0, lt=1)
     """The share of tables that only the final table uses. The rest are fitted."""
-    column_kinds: Annotated[list[PositiveInt], Distinct] = Field([60, 150], min_length=1)
+    column_kinds: Annotated[list[PositiveInt], Distinct] = Field([100, 300], min_length=1)
     """About how many kinds of column to learn. Of several, the best on the choose part is kept."""
 
     @model_validator(mode="after")

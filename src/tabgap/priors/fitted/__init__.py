@@ -30,6 +30,8 @@ class FittedParams(Settings):
     spare_rows: float = Field(0.5, ge=0, le=10)
     """The base draws this share of rows too many, and those are kept that make the class shares
     most realistic. 0 leaves the base's shares as they are."""
+    redraws: int = Field(1, ge=0, le=100)
+    """How often the base may draw again, while its classes resemble no column of the table."""
 
 
 class Fitted(Prior):
@@ -100,7 +102,8 @@ class Fitted(Prior):
     def _drawer(self) -> "Drawer":
         from tabgap.priors.fitted.drawing import Drawer
 
-        return Drawer(self._model(), self.params.dependence, self.params.spare_rows)
+        params = self.params
+        return Drawer(self._model(), params.dependence, params.spare_rows, params.redraws)
 
 
 def _dressed(

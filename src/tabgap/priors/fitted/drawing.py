@@ -14,15 +14,19 @@ from tabgap.priors.numbers import as_numbers
 from tabgap.priors.prior import Sampler
 
 _FEWEST_ROWS = 4
-_POOR_PLACE = 0.3
+_OUT_OF_PLACE = 1.0
+"""About a third of TabICL v1's targets are more unlike every planned column than this."""
 _NEAR_DUPLICATE = 0.9
 
 
 class Drawer:
-    def __init__(self, model: Model, keeps_dependence: bool, spare_rows: float) -> None:
+    def __init__(
+        self, model: Model, keeps_dependence: bool, spare_rows: float, redraws: int
+    ) -> None:
         self._planner = Planner(model)
         self._keeps_dependence = keeps_dependence
         self._spare_rows = spare_rows
+        self._redraws = redraws
 
     def draw(
         self, base: Sampler, rng: np.random.Generator, rows: int | None, columns: int | None
@@ -32,10 +36,17 @@ class Drawer:
         plan = self._planner.plan(rows, max(columns or self._planner.columns(rows, rng), 2), rng)
         # The target must not hang on a constant or an id, so those take no column of the base.
         width = max(sum(column.carries_signal for column in plan.columns), 2)
-        drawn = _labelled(base(rng, round(rows * (1 + self._spare_rows)), width))
-        if len(drawn) > width or drawn.shape[1] < rows:  # the base has shapes of its own
-            plan = self._planner.plan(min(rows, drawn.shape[1]), len(drawn), rng)
-        return self._fill(plan, drawn, rng, may_widen=columns is None)
+        attempts = []
+        for _ in range(1 + self._redraws):
+            drawn = _labelled(base(rng, round(rows * (1 + self._spare_rows)), width))
+            if len(drawn) > width or drawn.shape[1] < rows:  # the base has shapes of its own
+                plan = self._planner.plan(min(rows, drawn.shape[1]), len(drawn), rng)
+                return self._fill(plan, drawn, rng, may_widen=columns is None)
+            attempts.append((find_place(plan.columns, drawn[-1], rows).unlike, drawn))
+            if attempts[-1][0] < _OUT_OF_PLACE:
+                break
+        best = min(attempts, key=lambda attempt: attempt[0])[1]
+        return self._fill(plan, best, rng, may_widen=columns is None)
 
     def dress(self, table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         """The same for a table that the base has drawn already. Its shape stays."""
@@ -51,7 +62,7 @@ class Drawer:
         drawn = drawn[:, rng.permutation(place.rows)]
         columns, target = list(plan.columns), drawn[-1]
         # Where nothing resembles a target, one more column distorts less than one swapped.
-        if place.unlike < _POOR_PLACE or not may_widen:
+        if place.is_alike or not may_widen:
             del columns[place.column]
 
         scores = _scores(columns, drawn[:-1], rng)

@@ -10,7 +10,7 @@ from tabgap.priors.fitted.plan import Column
 _PROFILE = np.linspace(0, 1, 30)
 _MOST_CLASSES = 32
 _RAREST_CLASS = 0.03
-_NUMERIC = 100  # more unlike a target than any categorical column is
+_ALIKE = 0.3
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Place:
     """The planned column that the target resembles most."""
     unlike: float
     """The squared distance between their curves of level frequency."""
+    is_alike: bool
+    """Whether the target could pass for that column."""
     rows: np.ndarray
     """The base's rows that bring the class shares closest to that column's."""
 
@@ -29,7 +31,7 @@ def find_place(planned: Sequence[Column], target: np.ndarray, rows: int) -> Plac
     # The last column with signal stays, or nothing would predict the target.
     spare = {at: column for at, column in enumerate(planned) if [at] != carriers}
     if len(supply) > _MOST_CLASSES:  # a quantity, whose rows are not chosen
-        return Place(max(spare, key=lambda at: spare[at].is_numeric), 0, np.arange(rows))
+        return Place(max(spare, key=lambda at: spare[at].is_numeric), 0, True, np.arange(rows))
 
     by_size = np.argsort(-supply, kind="stable")
     options = []
@@ -38,10 +40,10 @@ def find_place(planned: Sequence[Column], target: np.ndarray, rows: int) -> Plac
         levels = np.sort(sizes)[::-1]
         counts = _taken(_regrouped(levels, len(supply)), supply[by_size], rows)
         unlike = np.square(_profile(counts) - _profile(levels)).sum()
-        options.append((unlike + _NUMERIC * column.is_numeric, at, counts))
-    unlike, at, counts = min(options, key=lambda option: option[0])
+        options.append((column.is_numeric, unlike, at, counts))
+    is_numeric, unlike, at, counts = min(options, key=lambda option: option[:2])
     kept = [np.flatnonzero(classes == label)[:n] for label, n in zip(by_size, counts, strict=True)]
-    return Place(at, unlike, np.concatenate(kept))
+    return Place(at, unlike, unlike < _ALIKE and not is_numeric, np.concatenate(kept))
 
 
 def _regrouped(levels: np.ndarray, classes: int) -> np.ndarray:
