@@ -62,7 +62,7 @@ rule learn_prior:
         ENV
     threads: 1
     resources:
-        mem_mb=scaled(2000),
+        mem_mb=scaled(3000),
         runtime=scaled(15 + len(FIT.column_kinds) * POOL / 100),
     params:
         settings=FIT.model_dump(include={"choose_share", "test_share", "column_kinds"}),
