@@ -54,5 +54,5 @@ performance:
     logistic_regression: {}
     svm: {}
     knn: {}
-    # The paper also has AutoGluon. Add it by import path: see docs/performance.md.
+    # The paper also has AutoGluon, whose install clashes with ours: see docs/performance.md.
   shards: 50

@@ -90,7 +90,7 @@ def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarra
         build()
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         is_missing = kind in IN_AN_EXTRA and isinstance(error, ImportError)
-        hint = '. Install it with: pip install "tabgap[boosting]"' if is_missing else ""
+        hint = f". Install it with: pip install {kind}" if is_missing else ""
         raise TabgapError(f"performance.baselines.{name}: {describe(error)}{hint}") from error
     return partial(_predict, kind, build, baseline)
 
