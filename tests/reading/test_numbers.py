@@ -131,6 +131,12 @@ def test_one_label_has_one_spelling(read_text):
     assert read_text(column(["é", "e\u0301", " é "]), header=True).x.tolist() == ["é"] * 3
 
 
+def test_typography_makes_no_new_label_and_is_otherwise_kept(read_text):
+    cells = ["Ann's inn", "Ann’s\u00a0inn", "NA", "m²"]
+    labels = read_text(column(cells), header=True).x
+    assert labels.fillna("").tolist() == ["Ann's inn", "Ann's inn", "", "m²"]
+
+
 def test_settings_for_missing_and_text(read_text):
     text = "land,zip,t\nNA,01234,-999.0\nDE,02345,3.5\n"
     frame = read_text(text, missing=[-999], not_missing=["NA"], text_columns=["zip"])

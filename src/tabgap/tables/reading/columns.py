@@ -10,6 +10,8 @@ from tabgap.tables.reading.decimals import decimal_marks
 from tabgap.tables.reading.number_columns import find_numbers, refuse_wrapped_numbers
 from tabgap.tables.reading.options import ReadOptions
 
+_TYPESET = {"\u2018’": "'", "“”": '"', "–—": "-"}
+
 
 def is_among(cells: pa.Array, spellings: Collection[str]) -> pa.Array:
     return pc.is_in(cells, pa.array(list(spellings), pa.large_string()))
@@ -68,7 +70,16 @@ def _labels(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.float64())
     if pc.all(is_among(pc.ascii_lower(cells.drop_null()), ["true", "false"])).as_py():
         return pc.equal(pc.ascii_lower(cells), "true")
-    return pc.utf8_normalize(cells, "NFC")  # macOS stores é as two characters
+    cells = pc.utf8_normalize(cells, "NFC")  # macOS stores é as two characters
+    return cells if pc.all(pc.string_is_ascii(cells)).as_py() else _one_spelling_each(cells)
+
+
+def _one_spelling_each(cells: pa.Array) -> pa.Array:
+    """Labels that differ only in typography, as a hard space or a curly quote, take the first."""
+    keys = pc.utf8_normalize(cells, "NFKC")
+    for typeset, typed in _TYPESET.items():
+        keys = pc.replace_substring_regex(keys, f"[{typeset}]", typed)
+    return cells.take(pc.index_in(keys, keys))
 
 
 def _without_numbers(column: pa.Array, sentinels: list[float]) -> pa.Array:
