@@ -60,8 +60,7 @@ def overview(section: Section, results: pd.DataFrame) -> None:
     section.figure(
         "overview",
         figure,
-        "AUC and reach in each feature set, with 95% intervals. Under col_hists, like corpora "
-        "reach less than 0.97, because a column's nearest neighbours are often in its own table.",
+        "AUC and reach in each feature set, with 95% intervals.",
     )
 
 
