@@ -12,6 +12,9 @@ if (ROOT / "src").is_dir():
     search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
+# So that a user's prior that draws in the order of a set gives the same tables in every job.
+os.environ.setdefault("PYTHONHASHSEED", "0")
+
 from snakemake.logging import logger
 
 from tabgap import provenance

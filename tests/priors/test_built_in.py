@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from unittest.mock import patch
 
 import numpy as np
@@ -22,6 +25,17 @@ def test_the_seed_alone_decides_a_table(prior):
     assert not first[0].equals(tabgap.sample(prior, 1, seed=1, rows=80, columns=5)[0])
     assert all(len(table) == 80 and 2 <= table.shape[1] <= 5 for table in first)
     assert all(table.target.nunique() <= 10 for table in first)
+
+
+def test_v2_tables_do_not_follow_the_order_of_string_hashes():
+    code = "import tabgap; print(tabgap.sample('tabicl_v2', 2, rows=80, columns=5))"
+    printed = {
+        subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": n}
+        )
+        for n in "12"  # which order tabicl's two groups of columns differently
+    }
+    assert len(printed) == 1
 
 
 def test_a_forest_table_has_2_to_9_classes():

@@ -17,6 +17,7 @@ from tabicl.prior import PriorDataset, _dataset, _hp_sampling, _reg2cls, _tree_s
 from tabicl.prior._activations import RandomFunctionActivation
 from tabicl.prior._mlp_scm import MLPSCM
 from tabicl.prior._prior_config import DEFAULT_FIXED_HP, DEFAULT_SAMPLED_HP
+from tabicl.prior.graph_lib import _dataset as _graph_dataset
 from tabicl.prior.graph_lib._config import PriorConfig
 from threadpoolctl import ThreadpoolController
 from xgboost import XGBRegressor
@@ -121,9 +122,10 @@ def draw_v2(
     params: V2Params, rng: np.random.Generator, rows: int, columns: int | None
 ) -> pd.DataFrame:
     config = PriorConfig(**params.model_dump(exclude=set(TabiclParams.model_fields)))
-    return _next_table(
-        _dataset_of_one(params, rows, columns, prior_type="graph_scm", config=config)
-    )
+    dataset = _dataset_of_one(params, rows, columns, prior_type="graph_scm", config=config)
+    # tabicl draws in the order of a set of names, which changes from one process to the next.
+    with patch.object(_graph_dataset, "set", dict.fromkeys, create=True):
+        return _next_table(dataset)
 
 
 def _next_table(dataset: PriorDataset) -> pd.DataFrame:
