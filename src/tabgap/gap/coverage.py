@@ -96,7 +96,10 @@ def coverage(
         raise TabgapError(f"k must be at least 1 and quantile in (0, 1], not {k} and {quantile}")
     if min(len(a), len(b)) <= k:
         raise TooFewTables(f"coverage needs more than k = {k} samples a side")
-    families = family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")
+    families = (
+        codes(family_labels(families_a, len(a), "a")),
+        codes(family_labels(families_b, len(b), "b")),
+    )
     return coverage_at_scale(a, b, families, np.vstack([a, b]), k, quantile)
 
 
