@@ -7,8 +7,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import rdatasets, report
-from tabgap.priors import tabicl_engine
 from tabgap.priors.prior import slot_shapes
+from tabgap.priors.tabicl import engine
 from tests.search.equivalence import accept_every_cut, check, shared_route, stock_route
 
 MLP, TREE = {"prior_type": "mlp_scm"}, {"prior_type": "tree_scm"}
@@ -36,7 +36,7 @@ def main():
             if number == len(THETAS) - 2:
                 other = shared
         rows["wrong θ"] = check(other, stock)
-        with patch.object(tabicl_engine, "labels_can_be_split", accept_every_cut):
+        with patch.object(engine, "labels_can_be_split", accept_every_cut):
             rows["no redraw"] = check(shared_route(theta, shapes), stock)
     table = pd.DataFrame(rows).T
     print(table.to_string())

@@ -4,11 +4,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import cpu_seconds, report
 from tabgap.corpora.rdatasets import Rdatasets
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import featurize_table
-from tabgap.features.settings import FeatureSettings
-from tabgap.tables.sampling import MAX_COLUMNS, MAX_ROWS, kept_positions
 from tabgap.tables.source import Request
-from tabgap.tables.table import Table
+from tabgap.tables.table import MAX_COLUMNS, MAX_ROWS, Table, kept_positions
 from tests import reference
 
 SETS = ["full", "scalars", "histograms", "col_hists", "corr_hists"]

@@ -9,9 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import FOLDER, cpu_seconds, jobs_by_rule, rdatasets, report, workflow
 from tabgap.config import load_config
 from tabgap.priors.prior import Sharing
-from tabgap.search.drawing import draw_group
-from tabgap.search.evaluator import Evaluator, full_features
-from tabgap.search.slots import search_slots
+from tabgap.search.evaluator import Evaluator, draw_group, full_features, search_slots
 from tabgap.search.space import as_changes, enumerate_grid
 
 DRAWS_PER_SLOT = 5

@@ -9,10 +9,10 @@ from typing import get_args
 from pydantic_core import to_jsonable_python
 
 from tabgap.config import Config
-from tabgap.performance.benchmarks import Benchmark
 from tabgap.priors.prior import Prior
 from tabgap.settings import Settings
 from tabgap.tables.source import SOURCES, Source
+from tabgap.tasks.benchmarks import Benchmark
 
 PAGE = Path(__file__).with_name("config.md")
 INTRODUCTION = """\

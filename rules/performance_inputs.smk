@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from tabgap.performance.baselines import estimator_fingerprint
-from tabgap.performance.checkpoints import RELEASES
+from tabgap.tasks.baselines import estimator_fingerprint
+from tabgap.training.releases import RELEASES
 from tabgap.performance.distances import EMBEDDINGS
 from tabgap.performance.settings import BENCHMARK_NAME, SMALL
 from tabgap.tables.source import parse_source

@@ -11,10 +11,9 @@ import pandas as pd
 
 from tabgap.corpora.build import index_corpus, to_record
 from tabgap.errors import TabgapError, TooFewTables, UnusableTable
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, featurize_table, known_feature_set
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.comparison import measure
-from tabgap.gap.featurizing import featurize_side
+from tabgap.gap.comparison import featurize_side, measure
 from tabgap.gap.sampling import draw_pair
 from tabgap.gap.settings import CoverageSettings
 from tabgap.gap.summary import summarise

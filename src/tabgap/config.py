@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from tabgap.errors import TabgapError, suggest
 from tabgap.features.preprocess import Preprocess
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, known_feature_set
-from tabgap.features.settings import FeatureSettings
 from tabgap.fitting.settings import AblationSettings, FitSettings
 from tabgap.gap.settings import CoverageSettings, RankingSettings
 from tabgap.performance.settings import PerformanceSettings

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import tabgap
 from tabgap.corpora.rdatasets import Rdatasets
 from tabgap.features.preprocess import preprocessed
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, featurize_table
-from tabgap.features.settings import FeatureSettings
 from tabgap.tables.source import Request
 from tabgap.tables.table import Table
 from tests import reference

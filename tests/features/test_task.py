@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import tabgap
 from tabgap.corpora import uci
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.task import task_names
 
 AUCS = ["linear_auc", "stump_auc", "nearest_neighbour_auc"]

@@ -11,20 +11,20 @@ from torch.utils.data import DataLoader
 
 import tabgap
 from tabgap.errors import TabgapError, TooFewTables
+from tabgap.fitting.ablation import unseen_tasks
 from tabgap.fitting.evaluation import evaluate, novelty
 from tabgap.fitting.overlap import seen_as
 from tabgap.fitting.settings import FitSettings
 from tabgap.fitting.sides import Protocol
 from tabgap.fitting.splits import split_by_source
-from tabgap.fitting.unseen import unseen_tasks
 from tabgap.gap.summary import summarise
-from tabgap.performance.tasks import TaskLimits, as_task
 from tabgap.priors.fitted import Fitted
 from tabgap.priors.fitted.dependence import shuffled_within_classes
 from tabgap.priors.fitted.model import Form
 from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.source import Request, parse_source
 from tabgap.tables.table import Table
+from tabgap.tasks.task import TaskLimits, as_task
 from tests.conftest import blocks
 
 THRESHOLD = """

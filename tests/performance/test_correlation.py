@@ -3,12 +3,12 @@ import pandas as pd
 import pingouin
 import pytest
 
-from tabgap.performance import analysis
+from tabgap.performance import correlation
 from tabgap.performance.correlation import pearson
-from tabgap.performance.measures import MEASURES
+from tabgap.performance.standings import MEASURES
 from tabgap.report.performance import finding
 
-FULL = list(analysis.COVARIATES["full"])
+FULL = list(correlation.COVARIATES["full"])
 
 
 def invented(n=120, seed=0):
@@ -25,9 +25,9 @@ def invented(n=120, seed=0):
 
 
 def analysed(tasks):
-    distances = tasks[[*analysis.TASK, "representation", "distance"]]
-    plain = analysis.correlations(tasks, distances).assign(covariates="none")
-    partial = analysis.partial_correlations(tasks, distances, tasks[[*analysis.TASK, *FULL]])
+    distances = tasks[[*correlation.TASK, "representation", "distance"]]
+    plain = correlation.correlations(tasks, distances).assign(covariates="none")
+    partial = correlation.partial_correlations(tasks, distances, tasks[[*correlation.TASK, *FULL]])
     return pd.concat([plain, partial]).set_index(["covariates", "benchmark", "measure"])
 
 
@@ -40,7 +40,7 @@ def test_every_figure_agrees_with_pingouin():
     for (covariates, benchmark, measure), row in results.iterrows():
         pooled = benchmark == "pooled"
         data = tasks if pooled else tasks[tasks.benchmark == benchmark]
-        controls = [*analysis.COVARIATES.get(covariates, ()), *["is_a"] * pooled]
+        controls = [*correlation.COVARIATES.get(covariates, ()), *["is_a"] * pooled]
         for x, method, r, p in [
             ("log", "pearson", row.log_r, row.log_p),
             ("distance", "spearman", row.rho, row.rho_p),
@@ -123,6 +123,6 @@ def test_what_cannot_be_computed_has_a_reason_and_no_figure():
 
 def test_the_spread_shows_a_few_tasks_carrying_the_variance():
     tasks = invented(21).assign(benchmark="a", distance=[np.nan, 21, *[1] * 19])
-    (row,) = analysis.spread(tasks).to_dict("records")
+    (row,) = correlation.spread(tasks).to_dict("records")
     assert (row["n"], row["no_distance"], row["median"], row["max"]) == (20, 1, 1, 21)
     assert (row["cv"], row["farthest_share"]) == pytest.approx((19**0.5 / 2, 0.95))

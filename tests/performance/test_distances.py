@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import tabgap
 from tabgap.errors import TabgapError
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings
 from tabgap.performance.distances import properties, represent, task_distances
 from tabgap.tables.table import Table
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from tabgap.errors import TabgapError
-from tabgap.performance.checkpoints import RELEASES, download_checkpoint
-from tabgap.performance.tabarena import TabArena
-from tabgap.performance.talent import Talent
-from tabgap.performance.tasks import TaskLimits
+from tabgap.tasks.tabarena import TabArena
+from tabgap.tasks.talent import Talent
+from tabgap.tasks.task import TaskLimits
+from tabgap.training.releases import RELEASES, download_checkpoint
 
 
 class Handler(BaseHTTPRequestHandler):

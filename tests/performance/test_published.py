@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from tabgap.errors import TabgapError
-from tabgap.performance.checkpoints import RELEASES
-from tabgap.performance.published import Published, read_published
-from tabgap.performance.tally import tally
+from tabgap.performance.standings import tally
+from tabgap.tasks.published import Published, read_published
+from tabgap.training.releases import RELEASES
 
 
 def standings(scores, tasks):

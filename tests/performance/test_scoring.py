@@ -5,11 +5,11 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 
 from tabgap.errors import TabgapError
-from tabgap.performance import baselines
-from tabgap.performance.baselines import Baseline, baseline_model
-from tabgap.performance.scoring import macro_auc, score_models
-from tabgap.performance.tally import tally
-from tabgap.performance.tasks import Split, TaskLimits, as_task, split
+from tabgap.performance.standings import tally
+from tabgap.tasks import baselines
+from tabgap.tasks.baselines import Baseline, baseline_model
+from tabgap.tasks.scoring import macro_auc, score_models
+from tabgap.tasks.task import Split, TaskLimits, as_task, split
 from tests.conftest import crash
 
 

@@ -8,15 +8,14 @@ from sklearn.datasets import load_iris
 from tabicl import TabICLClassifier
 
 from tabgap.errors import TabgapError
-from tabgap.performance.embeddings import embed, embed_all
-from tabgap.performance.model_settings import InferenceSettings, TrainingSettings
-from tabgap.performance.pretraining import train
-from tabgap.performance.prior_tables import draw_training_tables
-from tabgap.performance.scoring import macro_auc
-from tabgap.performance.tabicl_engine import Checkpoint, new_network
-from tabgap.performance.tabicl_scoring import score_checkpoint
-from tabgap.performance.tasks import TaskLimits, as_task, split
 from tabgap.priors.prior import Prior
+from tabgap.tasks.scoring import macro_auc
+from tabgap.tasks.task import TaskLimits, as_task, split
+from tabgap.training.inference import embed, embed_all, score_checkpoint
+from tabgap.training.network import Checkpoint, new_network
+from tabgap.training.pretraining import train
+from tabgap.training.prior_tables import draw_training_tables
+from tabgap.training.settings import InferenceSettings, TrainingSettings
 
 TABLES = {"count": 100, "rows": 64, "max_features": 4}
 IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())

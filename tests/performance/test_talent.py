@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.performance.npy import read_npy
-from tabgap.performance.talent import Talent
-from tabgap.performance.tasks import TaskLimits
+from tabgap.tasks.talent import Talent, read_npy
+from tabgap.tasks.task import TaskLimits
 
 
 def saved(array):

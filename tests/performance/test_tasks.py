@@ -6,10 +6,9 @@ from tabgap import stored
 from tabgap.corpora.build import index_corpus
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import UnusableTable
-from tabgap.performance.derived import derive_tasks, possible_targets
-from tabgap.performance.tasks import TaskLimits, as_task, split
 from tabgap.tables.shards import Record, list_shard, write_shard
 from tabgap.tables.table import Table
+from tabgap.tasks.task import TaskLimits, as_task, derive_tasks, possible_targets, split
 
 
 def sorted_by_class(*sizes):

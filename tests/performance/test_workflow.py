@@ -91,7 +91,7 @@ def test_the_features_code_reruns_distances_and_no_model(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprint, "LIBRARY", library)
     rules = (SCRIPTS.parents[1] / "rules" / "performance.smk").read_text()
     scripts = [*re.findall(r'code\("(\w+)"', rules), "build_shard", "index_corpus"]
-    files = [*(SCRIPTS / f"{name}.py" for name in scripts), library / "priors" / "tabicl_v1.py"]
+    files = [*(SCRIPTS / f"{name}.py" for name in scripts), library / "priors/tabicl/sources.py"]
     before = {file: fingerprint.of_code(file) for file in files}
     for module in library.glob("features/*.py"):
         module.write_text(module.read_text() + "# changed\n")

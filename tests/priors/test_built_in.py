@@ -11,8 +11,8 @@ from tabicl.prior._prior_config import DEFAULT_FIXED_HP
 
 import tabgap
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.priors import tabicl_engine
-from tabgap.priors.tabicl_params import V1Params
+from tabgap.priors.tabicl import engine
+from tabgap.priors.tabicl.params import V1Params
 from tabgap.seeds import rng_for, seed_globals
 
 
@@ -59,7 +59,7 @@ def test_v1_tables_are_bit_for_bit_those_of_untouched_tabicl(seed):
     features, target, width, *_ = (part[0] for part in stock.get_batch())
     seed_globals(rng_for(seed))
     params = V1Params(max_features=20, causal_prob=is_causal)
-    ours = tabicl_engine.draw_v1(params, rng_for(seed), 100, None).to_numpy()
+    ours = engine.draw_v1(params, rng_for(seed), 100, None).to_numpy()
     assert np.array_equal(ours, np.column_stack([features[:, :width], target]))
 
 
@@ -111,10 +111,10 @@ def test_the_table_that_tabicl_gives_up_on_is_refused():
     seed_globals(rng_for(0))
     with pytest.raises(UnusableTable, match="gave up"):
         # Three rows cannot put two classes on both sides of a split.
-        tabicl_engine.draw_v1(V1Params(prior_type="mlp_scm"), rng_for(0), 3, 2)
+        engine.draw_v1(V1Params(prior_type="mlp_scm"), rng_for(0), 3, 2)
 
 
 def test_tree_models_get_one_core():
-    with patch.object(tabicl_engine, "XGBRegressor", wraps=tabicl_engine.XGBRegressor) as model:
+    with patch.object(engine, "XGBRegressor", wraps=engine.XGBRegressor) as model:
         tabgap.sample("tabicl_v1", 1, rows=80, columns=3, prior_type="tree_scm")
     assert {call.kwargs["n_jobs"] for call in model.call_args_list} == {1}

@@ -15,7 +15,7 @@ from tabgap.cli import app
 from tabgap.corpora.build import load_records
 from tabgap.errors import TabgapError
 from tabgap.priors import function
-from tabgap.priors.batches import unbatch
+from tabgap.priors.saved import unbatch
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.source import Request, parse_source
 

@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 import tabgap
 from tabgap.errors import UnusableTable
 from tabgap.tables.reading import read_table, reservoir, rows
-from tabgap.tables.sampling import kept_positions
+from tabgap.tables.table import kept_positions
 from tests.reading.saving import WRITERS, make_table, save
 
 PACKERS = {

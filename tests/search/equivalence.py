@@ -6,7 +6,7 @@ from scipy.stats import fisher_exact, ks_2samp
 
 import tabgap
 from tabgap.priors.prior import Sharing
-from tabgap.priors.tabicl_v1 import TabiclV1
+from tabgap.priors.tabicl.sources import TabiclV1
 from tabgap.seeds import seed_for
 
 PRIOR = TabiclV1(source="tabicl_v1")

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 
 from tabgap.corpora.corpus import Corpus
-from tabgap.search.slots import search_slots, unseen
+from tabgap.search.evaluator import search_slots, unseen
 from tests.workflow import toy
 from tests.workflow.toy import CONFIG
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tabgap.priors import tabicl_engine
+from tabgap.priors.tabicl import engine
 from tests.search import equivalence
 from tests.search.equivalence import PRIOR, check, shared_route, stock_route
 
@@ -26,7 +26,7 @@ def test_the_check_fails_for_a_wrong_theta(stock):
 
 
 def test_the_check_fails_without_the_redraw(stock, monkeypatch):
-    monkeypatch.setattr(tabicl_engine, "labels_can_be_split", equivalence.accept_every_cut)
+    monkeypatch.setattr(engine, "labels_can_be_split", equivalence.accept_every_cut)
     assert check(shared_route(THETA, SHAPES), stock, **SMALL)["p_lone"] < equivalence.LEAST_P
 
 

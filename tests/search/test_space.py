@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tabgap.errors import TabgapError
-from tabgap.search.drawing import plan_grid
+from tabgap.search.grid import plan_grid
 from tabgap.search.reduction import best_samples, join_scores, sensitivity
 from tabgap.search.settings import TABICL_AXES, GridSettings
 from tabgap.search.space import as_columns, enumerate_grid

@@ -10,9 +10,9 @@ import tabgap
 from tabgap import stored
 from tabgap.errors import TabgapError
 from tabgap.features.samples import read_samples
-from tabgap.performance.tabicl_engine import Checkpoint
 from tabgap.priors.fitted.model import Model
 from tabgap.tables.shards import list_shard, read_shard
+from tabgap.training.network import Checkpoint
 
 VERSION_1 = Path(__file__).with_name("version-1")
 

@@ -3,9 +3,9 @@ from pathlib import Path
 from job import job
 
 from tabgap import stored
-from tabgap.performance.benchmarks import parse_benchmark
-from tabgap.performance.tasks import TaskLimits
 from tabgap.tables.shards import write_shard
+from tabgap.tasks.benchmarks import parse_benchmark
+from tabgap.tasks.task import TaskLimits
 
 with job(snakemake):
     inputs, params = snakemake.input, snakemake.params

@@ -2,9 +2,9 @@ from job import job, without_scikit_learn
 
 from tabgap import stored
 from tabgap.errors import TooFewTables
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import read_note, read_samples
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.features.settings import FeatureSettings
 from tabgap.gap.comparison import measure
 from tabgap.gap.sampling import YARDSTICKS, shown_as
 from tabgap.gap.settings import CoverageSettings

@@ -1,8 +1,8 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance import analysis
-from tabgap.performance.tasks import WHOLE
+from tabgap.performance import correlation
+from tabgap.tasks.task import WHOLE
 
 with job(snakemake):
     standings, distances, properties = (
@@ -10,8 +10,8 @@ with job(snakemake):
         for name in ("standings", "distances", "properties")
     )
     whole, output = standings[standings.context == WHOLE], snakemake.output
-    partial = analysis.partial_correlations(whole, distances, properties)
-    stored.publish(analysis.correlations(whole, distances), output.correlation)
+    partial = correlation.partial_correlations(whole, distances, properties)
+    stored.publish(correlation.correlations(whole, distances), output.correlation)
     stored.publish(partial, output.partial_correlation)
-    stored.publish(analysis.context_sweep(standings, distances), output.context_sweep)
-    stored.publish(analysis.spread(distances), output.distance_spread)
+    stored.publish(correlation.context_sweep(standings, distances), output.context_sweep)
+    stored.publish(correlation.spread(distances), output.distance_spread)

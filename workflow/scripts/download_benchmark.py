@@ -3,7 +3,7 @@ from pathlib import Path
 from job import job
 
 from tabgap import stored
-from tabgap.performance.benchmarks import parse_benchmark
+from tabgap.tasks.benchmarks import parse_benchmark
 
 with job(snakemake):
     folder = Path(snakemake.params.folder)

@@ -3,7 +3,7 @@ import shutil
 from job import job
 
 from tabgap import stored
-from tabgap.performance.checkpoints import download_checkpoint
+from tabgap.training.releases import download_checkpoint
 
 with job(snakemake), stored.replacing(snakemake.output.checkpoint) as partial:
     shutil.copyfile(download_checkpoint(snakemake.params.file), partial)

@@ -2,8 +2,8 @@ from job import job
 
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
-from tabgap.search.drawing import draw_shard
-from tabgap.search.slots import search_slots
+from tabgap.search.evaluator import search_slots
+from tabgap.search.grid import draw_shard
 from tabgap.tables.source import parse_source
 
 with job(snakemake):

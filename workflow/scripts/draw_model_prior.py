@@ -1,10 +1,10 @@
 from job import job
 
 from tabgap.corpora.corpus import Corpus
-from tabgap.performance.model_settings import TrainingTables
-from tabgap.performance.prior_tables import draw_reference_tables, draw_training_tables
 from tabgap.tables.shards import write_shard
 from tabgap.tables.source import parse_source
+from tabgap.training.prior_tables import draw_reference_tables, draw_training_tables
+from tabgap.training.settings import TrainingTables
 
 with job(snakemake):
     inputs, params = snakemake.input, snakemake.params

@@ -1,9 +1,9 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance.embeddings import embed_all
-from tabgap.performance.tabicl_engine import Checkpoint
-from tabgap.performance.tasks import read_tasks
+from tabgap.tasks.task import read_tasks
+from tabgap.training.inference import embed_all
+from tabgap.training.network import Checkpoint
 
 with job(snakemake):
     params = snakemake.params

@@ -2,9 +2,9 @@ from job import job
 
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import write_samples
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.featurizing import featurize_side
+from tabgap.gap.comparison import featurize_side
 from tabgap.gap.sampling import YARDSTICKS, draw_pair, share_of
 
 with job(snakemake):

@@ -1,8 +1,8 @@
 from job import job
 
 from tabgap import stored
-from tabgap.features.settings import FeatureSettings
-from tabgap.search.scoring import featurize_shard
+from tabgap.features.profile import FeatureSettings
+from tabgap.search.grid import featurize_shard
 
 with job(snakemake):
     settings = FeatureSettings(**snakemake.params.features)

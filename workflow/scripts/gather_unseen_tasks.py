@@ -1,10 +1,10 @@
 from job import job
 
 from tabgap.corpora.corpus import Corpus
+from tabgap.fitting.ablation import unseen_tasks
 from tabgap.fitting.splits import read_parts
-from tabgap.fitting.unseen import unseen_tasks
-from tabgap.performance.tasks import TaskLimits
 from tabgap.tables.shards import write_shard
+from tabgap.tasks.task import TaskLimits
 
 with job(snakemake):
     inputs, params = snakemake.input, snakemake.params

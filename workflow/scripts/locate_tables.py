@@ -2,9 +2,9 @@ from job import job
 
 from tabgap import stored
 from tabgap.features.paper import full_names
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import read_samples
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.by_table import by_table
+from tabgap.gap.coverage import by_table
 from tabgap.gap.settings import CoverageSettings
 
 with job(snakemake):

@@ -2,7 +2,7 @@ import pandas as pd
 from job import job
 
 from tabgap import stored
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings
 from tabgap.performance.distances import prior_counts, properties, represent, task_distances
 from tabgap.tables.shards import list_shard, read_shard
 

@@ -2,7 +2,7 @@ import pandas as pd
 from job import job
 
 from tabgap import stored
-from tabgap.search.drawing import plan_grid
+from tabgap.search.grid import plan_grid
 from tabgap.search.settings import GridSettings
 from tabgap.tables.source import parse_source
 

@@ -1,9 +1,9 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance.model_settings import TrainingSettings
-from tabgap.performance.pretraining import train
 from tabgap.tables.shards import list_shard, read_shard
+from tabgap.training.pretraining import train
+from tabgap.training.settings import TrainingSettings
 
 with job(snakemake):
     shards, params = snakemake.input.prior, snakemake.params

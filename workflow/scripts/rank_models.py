@@ -1,9 +1,9 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance.published import Published, read_published
-from tabgap.performance.tally import tally
+from tabgap.performance.standings import tally
 from tabgap.tables.shards import list_shard
+from tabgap.tasks.published import Published, read_published
 
 with job(snakemake):
     inputs, params = snakemake.input, snakemake.params

@@ -1,8 +1,7 @@
 from job import job
 
 from tabgap import stored
-from tabgap.corpora.census import in_both
-from tabgap.corpora.corpus import Corpus
+from tabgap.corpora.corpus import Corpus, in_both
 
 with job(snakemake):
     corpora = {corpus.name: corpus for corpus in map(Corpus, snakemake.input.indexes)}

@@ -4,11 +4,10 @@ from job import job
 
 from tabgap import fingerprint, stored
 from tabgap.corpora.corpus import Corpus
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings
 from tabgap.gap.settings import CoverageSettings
-from tabgap.search.evaluator import Evaluator
+from tabgap.search.evaluator import Evaluator, search_slots
 from tabgap.search.optimisers import optimise
-from tabgap.search.slots import search_slots
 from tabgap.search.space import Axis
 from tabgap.seeds import seed_for
 from tabgap.tables.source import parse_source

@@ -5,9 +5,9 @@ from tabgap import stored
 from tabgap.corpora.corpus import Corpus
 from tabgap.fitting.sides import Protocol, Side, compare_sides
 from tabgap.fitting.splits import read_parts
-from tabgap.performance.model_settings import InferenceSettings
-from tabgap.performance.tabicl_scoring import score_checkpoint
-from tabgap.performance.tasks import read_tasks
+from tabgap.tasks.task import read_tasks
+from tabgap.training.inference import score_checkpoint
+from tabgap.training.settings import InferenceSettings
 
 with job(snakemake):
     inputs, params, seed = snakemake.input, snakemake.params, int(snakemake.wildcards.seed)

@@ -1,9 +1,9 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance.baselines import Baseline, baseline_model
-from tabgap.performance.scoring import score_models
-from tabgap.performance.tasks import read_tasks
+from tabgap.tasks.baselines import Baseline, baseline_model
+from tabgap.tasks.scoring import score_models
+from tabgap.tasks.task import read_tasks
 
 with job(snakemake):
     params = snakemake.params

@@ -2,10 +2,9 @@ from job import job, without_scikit_learn
 
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
-from tabgap.features.settings import FeatureSettings
-from tabgap.search.evaluator import Evaluator
-from tabgap.search.scoring import score_shard
-from tabgap.search.slots import search_slots
+from tabgap.features.profile import FeatureSettings
+from tabgap.search.evaluator import Evaluator, search_slots
+from tabgap.search.grid import score_shard
 
 with job(snakemake):
     inputs, params = snakemake.input, snakemake.params

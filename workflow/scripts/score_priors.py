@@ -3,8 +3,8 @@ from job import job, without_scikit_learn
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.featurizing import featurize_side
+from tabgap.features.profile import FeatureSettings
+from tabgap.gap.comparison import featurize_side
 from tabgap.gap.ranking import of_one_size, score_priors
 from tabgap.gap.sampling import draw_together
 from tabgap.gap.settings import CoverageSettings

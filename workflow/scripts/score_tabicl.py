@@ -1,9 +1,9 @@
 from job import job
 
 from tabgap import stored
-from tabgap.performance.model_settings import InferenceSettings
-from tabgap.performance.tabicl_scoring import score_checkpoint
-from tabgap.performance.tasks import WHOLE, read_tasks
+from tabgap.tasks.task import WHOLE, read_tasks
+from tabgap.training.inference import score_checkpoint
+from tabgap.training.settings import InferenceSettings
 
 with job(snakemake):
     params = snakemake.params

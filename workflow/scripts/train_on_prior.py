@@ -2,12 +2,12 @@ from job import job
 
 from tabgap import stored
 from tabgap.fitting.settings import FITTED
-from tabgap.performance.model_settings import TrainingSettings
-from tabgap.performance.pretraining import train
-from tabgap.performance.prior_tables import draw_training_tables
 from tabgap.priors.fitted import Fitted
 from tabgap.tables.shards import write_shard
 from tabgap.tables.source import parse_source
+from tabgap.training.pretraining import train
+from tabgap.training.prior_tables import draw_training_tables
+from tabgap.training.settings import TrainingSettings
 
 with job(snakemake):
     params, output, name = snakemake.params, snakemake.output, snakemake.wildcards.prior

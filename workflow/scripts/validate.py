@@ -2,10 +2,10 @@ from job import job
 
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings
 from tabgap.gap.settings import CoverageSettings
+from tabgap.search.evaluator import search_slots, unseen
 from tabgap.search.settings import ValidationSettings
-from tabgap.search.slots import search_slots, unseen
 from tabgap.search.validation import DEFAULT, validate
 from tabgap.tables.source import parse_source
 

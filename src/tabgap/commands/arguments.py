@@ -8,8 +8,8 @@ import yaml
 
 from tabgap.config import Config, load_config, own_config_files
 from tabgap.errors import TabgapError, suggest
-from tabgap.priors.dump import is_dump
 from tabgap.priors.prior import Prior, prior_entry
+from tabgap.priors.saved import is_dump
 from tabgap.settings import explained
 from tabgap.tables.source import Source, parse_source
 

@@ -23,7 +23,7 @@ def inspect(
     """Show how a file is read: each column's type, κ (distinct values / rows) and missing share."""
     from tabgap.tables.reading.options import ReadOptions
     from tabgap.tables.reading.read import read_path
-    from tabgap.tables.sampling import MAX_ROWS
+    from tabgap.tables.table import MAX_ROWS
 
     try:
         reading = read_path(file, ReadOptions.from_words(setting or []), MAX_ROWS)
@@ -39,8 +39,7 @@ def inspect(
 
 
 def _column_lines(frame: "pd.DataFrame") -> list[str]:
-    from tabgap.features.profile import Profile
-    from tabgap.features.settings import FeatureSettings
+    from tabgap.features.profile import FeatureSettings, Profile
     from tabgap.tables.table import Table
 
     lines = [f"{'type':<12}{'holds':<9}{'κ':>6}{'missing':>9}  column"]

@@ -1,7 +1,9 @@
-"""A built corpus: a folder with an index and its shards."""
+"""A built corpus, and the counts of what it found, used and skipped."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+import pandas as pd
 
 from tabgap import stored
 from tabgap.tables.shards import read_shard
@@ -39,3 +41,33 @@ class Corpus:
         order = list(self.index.index if ids is None else ids)
         tables = dict(self.stream(order))
         return [tables[id] for id in order]
+
+
+def counts(corpora: Sequence[Corpus]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "corpus": corpus.name,
+            "found": len(corpus.index) + len(corpus.skipped),
+            "used": len(corpus.index),
+            "skipped": len(corpus.skipped),
+            "families": corpus.index.family.nunique(),
+            "sources": corpus.index.source.nunique(),
+        }
+        for corpus in corpora
+    )
+
+
+def skipped(corpora: Sequence[Corpus]) -> pd.DataFrame:
+    frames = [corpus.skipped.assign(corpus=corpus.name) for corpus in corpora]
+    return pd.concat(frames, ignore_index=True)[["corpus", "table", "reason"]]
+
+
+def in_both(pairs: Iterable[tuple[Corpus, Corpus]]) -> pd.DataFrame:
+    """The tables that a pair's comparison leaves out because both corpora have them."""
+    frames = [
+        pd.merge(
+            a.index.reset_index(), b.index.reset_index(), on="digest", suffixes=("_a", "_b")
+        ).assign(a=a.name, b=b.name)
+        for a, b in pairs
+    ]
+    return pd.concat(frames, ignore_index=True)[["a", "b", "table_a", "table_b"]]

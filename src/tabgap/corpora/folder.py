@@ -9,14 +9,13 @@ from pathlib import Path
 import pandas as pd
 from pydantic import field_serializer
 
-from tabgap.corpora.skipping import skipped
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.tables.reading.archives import is_hidden
 from tabgap.tables.reading.files import FORMATS, TableFile, is_zip
 from tabgap.tables.reading.options import ReadOptions
 from tabgap.tables.reading.read import explaining_faults, read_file
-from tabgap.tables.sampling import MAX_ROWS
-from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.source import Entry, Request, Source, skipped
+from tabgap.tables.table import MAX_ROWS
 
 
 class Folder(ReadOptions, Source):

@@ -9,12 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tabgap.corpora.skipping import skipped
 from tabgap.errors import describe
 from tabgap.tables.reading import limits
 from tabgap.tables.reading.archives import list_members, open_member
 from tabgap.tables.reading.plain import plain_column
-from tabgap.tables.source import Entry
+from tabgap.tables.source import Entry, skipped
 
 
 def table_members(chunk: ZipFile) -> list[str]:

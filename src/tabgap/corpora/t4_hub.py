@@ -16,12 +16,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from tabgap import stored
-from tabgap.corpora.skipping import skipped
 from tabgap.corpora.t4_chunks import chunk_entries, content_hash, table_members
 from tabgap.errors import TabgapError, UnusableTable, describe
 from tabgap.seeds import seed_for
 from tabgap.tables.reading import limits
-from tabgap.tables.source import Entry
+from tabgap.tables.source import Entry, skipped
 
 _READ_AHEAD = 64 << 10  # a member's header and, for most, its content, in one request
 _CONNECTIONS = 4

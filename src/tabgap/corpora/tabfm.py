@@ -9,15 +9,14 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.corpora.kaggle import download_datasets, downloaded
-from tabgap.corpora.skipping import skipped
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.tables.reading.archives import is_hidden
 from tabgap.tables.reading.delimited import count_columns
 from tabgap.tables.reading.files import TableFile
 from tabgap.tables.reading.options import ReadOptions
 from tabgap.tables.reading.read import explaining_faults, read_file
-from tabgap.tables.sampling import MAX_ROWS
-from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.source import Entry, Request, Source, skipped
+from tabgap.tables.table import MAX_ROWS
 
 _PUBLISHED_LIST = (
     "https://raw.githubusercontent.com/microsoft/Industrial-Foundation-Models/"

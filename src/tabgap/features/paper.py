@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tabgap.features.profile import EDGE, Profile
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import EDGE, FeatureSettings, Profile
 
 
 def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:

@@ -6,8 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from tabgap.features.profile import Profile
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.tables.table import Table
 
 Preprocess = Literal["raw", "standardize", "power", "quantile"]

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabgap import stored
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, featurize_table
-from tabgap.features.settings import FeatureSettings
 from tabgap.tables.table import Table
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from tabgap.errors import TabgapError, suggest
 from tabgap.features import paper, task
-from tabgap.features.profile import Profile
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.tables.table import Table
 
 

@@ -5,9 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from tabgap.features.profile import Profile
-from tabgap.features.settings import FeatureSettings
-from tabgap.tables.sampling import position_keys
+from tabgap.features.profile import FeatureSettings, Profile
+from tabgap.tables.table import position_keys
 
 FOLDS = 3
 MAX_CLASSES = 32

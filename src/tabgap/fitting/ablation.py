@@ -1,6 +1,7 @@
-"""From each model's scores to the tables of `prior_ablation`."""
+"""The `prior_ablation` experiment: tasks that the fit never saw, and the models' differences."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -8,10 +9,54 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from tabgap import stored
+from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
+from tabgap.fitting.overlap import seen_as
 from tabgap.fitting.settings import BASE
 from tabgap.gap.summary import summarise
-from tabgap.performance.tasks import POOLED
+from tabgap.tables.shards import Record, list_shard, read_shard
+from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
+
+TEST_PART = "test part"
+"""The benchmark of the tasks that are derived from the fitted corpus's test part."""
+
+
+def unseen_tasks(
+    corpus: Corpus,
+    parts: pd.Series,
+    benchmarks: Mapping[str, stored.AnyPath],
+    derived: int,
+    limits: TaskLimits,
+) -> list[Record]:
+    """Each task as "benchmark/task", with the benchmark as its source, or why it is left out."""
+    found = {name: list(_stored(path)) for name, path in benchmarks.items()}
+    found[TEST_PART] = derive_tasks(corpus, derived, limits, ids=parts.index[parts == "test"])
+    records = [
+        replace(record, id=f"{benchmark}/{record.id}", source=benchmark)
+        for benchmark, of_benchmark in found.items()
+        for record in of_benchmark
+    ]
+    tasks = {record.id: record.table for record in records if record.table}
+    seen = seen_as(tasks, corpus.stream(parts.index[parts != "test"]))
+    if len(tasks) - len(seen) < 2:
+        raise TooFewTables(
+            f"prior_ablation has {len(tasks)} tasks, and the fit saw {len(seen)} of them. "
+            "Add to prior_ablation.benchmarks, or raise derived_tasks."
+        )
+    return [
+        replace(record, table=None, reason=f"may be {seen[record.id]}, which the fit saw")
+        if record.id in seen
+        else record
+        for record in records
+    ]
+
+
+def _stored(path: stored.AnyPath) -> Iterator[Record]:
+    tables = dict(read_shard(path))
+    for id, reason in list_shard(path)[["table", "reason"]].values:
+        yield Record(id, tables.get(id), reason=reason)
+
 
 _GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "n"]
 

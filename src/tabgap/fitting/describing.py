@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabgap.features.profile import Profile
-from tabgap.features.settings import FeatureSettings
+from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.priors.fitted import marginals
-from tabgap.priors.fitted.bands import MISSING_BANDS, band_of
 from tabgap.priors.fitted.dependence import describe_correlations
-from tabgap.priors.fitted.model import Form
-from tabgap.tables.sampling import kept_positions
-from tabgap.tables.table import Table
+from tabgap.priors.fitted.model import MISSING_BANDS, Form, band_of
+from tabgap.tables.table import Table, kept_positions
 
 MOST_COLUMNS = 32
 """Of a wider table, only this many are read, so that a few wide tables do not take over."""

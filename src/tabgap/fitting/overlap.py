@@ -7,8 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from tabgap.tables.reading.files import FORMATS
-from tabgap.tables.sampling import kept_positions
-from tabgap.tables.table import Table
+from tabgap.tables.table import Table, kept_positions
 
 _DECILES = np.linspace(0.1, 0.9, 9)
 _TOLERANCE = 0.04

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from tabgap.performance.model_settings import InferenceSettings, TrainingSettings, TrainingTables
 from tabgap.settings import Distinct, StageSettings, invalid
+from tabgap.training.settings import InferenceSettings, TrainingSettings, TrainingTables
 
 BASE, FITTED, FLOOR, INDEPENDENT = "base", "fitted", "floor", "fitted_independent"
 """The names of the priors in the result tables. The floor is the real tables that were fitted."""

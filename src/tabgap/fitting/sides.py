@@ -11,10 +11,9 @@ from tabgap.corpora.build import load_records
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
 from tabgap.features.preprocess import Preprocess
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.comparison import measure
-from tabgap.gap.featurizing import featurize_side
+from tabgap.gap.comparison import featurize_side, measure
 from tabgap.gap.sampling import draw_together, shuffled
 from tabgap.gap.settings import CoverageSettings
 from tabgap.settings import Settings

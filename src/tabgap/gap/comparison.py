@@ -1,18 +1,45 @@
-"""Everything that is measured on one pair of samples, as plain values."""
+"""The one comparison: sample both sides, match their rows, featurise them and measure the gap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tabgap.errors import TooFewTables
-from tabgap.features.samples import Samples
-from tabgap.gap.coverage import Cover, Coverage, covers, largest_k, reached
+from tabgap.features.preprocess import Preprocess, preprocessed
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.samples import Samples, collect
+from tabgap.gap.coverage import (
+    Cover,
+    Coverage,
+    covers,
+    deviations,
+    largest_k,
+    reached,
+    with_variances,
+)
 from tabgap.gap.discriminator import MIN_FAMILIES, discriminate
-from tabgap.gap.inputs import scaled_by
+from tabgap.gap.neighbours import scaled_by
 from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.subsamples import deviations, with_variances
 from tabgap.seeds import rng_for
+from tabgap.tables.table import Table
+
+
+def featurize_side(
+    tables: Iterable[tuple[str, Table]],
+    side: pd.DataFrame,
+    seed: object,
+    feature_sets: Sequence[str],
+    settings: FeatureSettings,
+    preprocess: Preprocess = "raw",
+) -> dict[str, Samples]:
+    """Cut each (id, table) to the length that `side` gives it, and featurise it."""
+    rows = side["rows"].to_dict()
+    cut = ((id, table.with_rows(rows[id], rng_for("rows", seed, id))) for id, table in tables)
+    prepared = ((id, preprocessed(table, preprocess, settings)) for id, table in cut)
+    return collect(prepared, side.family.to_dict(), feature_sets, settings)
+
 
 RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
 """Where the cumulative coverage curves are taken, in units of the radius."""

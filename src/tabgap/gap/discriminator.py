@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabgap.errors import TabgapError, TooFewTables
-from tabgap.gap.inputs import codes, family_labels, feature_arrays
+from tabgap.gap.neighbours import codes, family_labels, feature_arrays
 from tabgap.seeds import rng_for
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ import pandas as pd
 
 from tabgap.features.samples import Samples
 from tabgap.gap.comparison import balanced
-from tabgap.gap.coverage import MEASURES, coverage_at_scale
+from tabgap.gap.coverage import MEASURES, coverage_at_scale, deviations, with_variances
 from tabgap.gap.discriminator import discriminate
 from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.subsamples import deviations, with_variances
 from tabgap.gap.summary import margin_95, summarise_auc, summarise_coverage
 
 _HIGHER_IS_CLOSER = {"auc": False, "reach": True, "recall": True, "precision": True}

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from tabgap.gap.coverage import MEASURES
-from tabgap.gap.subsamples import SUBSAMPLES
+from tabgap.gap.coverage import MEASURES, SUBSAMPLES
 
 KEYS = ["a", "b", "feature_set"]
 

@@ -1,10 +1,16 @@
-"""One correlation, partial or plain, with its uncertainty."""
+"""Correlate each distance with each measure of performance, for each benchmark and pooled."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.multitest import multipletests
+
+from tabgap.performance.standings import MEASURES
+from tabgap.tasks.task import POOLED, WHOLE
 
 ALPHA = 0.05
 POWER = 0.8
@@ -58,3 +64,97 @@ def _basis(design: np.ndarray) -> np.ndarray:
     """Independent columns that span the same, so that a repeated control costs no freedom."""
     vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
     return vectors[:, lengths > _CONSTANT * lengths[0]]
+
+
+_UNIVERSAL = ("rows", "columns", "class_balance")
+COVARIATES = {
+    "universal": _UNIVERSAL,
+    "full": (*_UNIVERSAL, "skewness", "kurtosis", "categorical_share"),
+}
+TASK = ["benchmark", "task"]
+
+
+def correlations(
+    standings: pd.DataFrame, distances: pd.DataFrame, covariates: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A row for each benchmark, representation and measure, over the tasks that have both.
+
+    Holm's adjustment is over one benchmark's rows, for each of the three kinds of p on its own.
+    """
+    joined = distances.merge(standings[[*TASK, *MEASURES]], how="left", on=TASK)
+    tables = []
+    for benchmark, tasks in _benchmarks_and_pooled(joined):
+        table = pd.DataFrame(
+            {"benchmark": benchmark, "representation": representation, "measure": measure}
+            | _correlated(of_one.dropna(subset=["distance", measure]), measure, covariates)
+            for representation, of_one in tasks.groupby("representation", sort=False)
+            for measure in MEASURES
+        )
+        for p in ("p", "rho_p", "log_p"):
+            table.insert(table.columns.get_loc(p) + 1, f"{p}_adjusted", _holm(table[p]))
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def partial_correlations(
+    standings: pd.DataFrame, distances: pd.DataFrame, properties: pd.DataFrame
+) -> pd.DataFrame:
+    described = distances.merge(properties, on=TASK)
+    by_set = {name: correlations(standings, described, of) for name, of in COVARIATES.items()}
+    return pd.concat(by_set, names=["covariates"]).reset_index(level=0).reset_index(drop=True)
+
+
+def context_sweep(standings: pd.DataFrame, distances: pd.DataFrame) -> pd.DataFrame:
+    """The same correlations at each context size, for the benchmarks whose models were run."""
+    swept = standings.benchmark[standings.context != WHOLE].unique()
+    if not len(swept):
+        return pd.DataFrame({"context": pd.Series(dtype=int)})
+    distances = distances[distances.benchmark.isin(swept)]
+    by_size = {size: correlations(at, distances) for size, at in standings.groupby("context")}
+    return pd.concat(by_size, names=["context"]).reset_index(level=0).reset_index(drop=True)
+
+
+def spread(distances: pd.DataFrame) -> pd.DataFrame:
+    """How widely the tasks' distances vary. Where they hardly do, they can predict little."""
+    rows = []
+    for benchmark, tasks in _benchmarks_and_pooled(distances):
+        for representation, of_one in tasks.groupby("representation", sort=False):
+            values = of_one.distance.dropna()
+            squares = (values - values.mean()) ** 2
+            farthest = squares[values.nlargest(-(-len(values) // 20)).index]
+            quantiles = values.quantile([0, 0.05, 0.5, 0.95, 1])
+            rows.append(
+                {"benchmark": benchmark, "representation": representation}
+                | {"n": len(values), "no_distance": len(of_one) - len(values)}
+                | dict(zip(("min", "q05", "median", "q95", "max"), quantiles, strict=True))
+                | {"cv": values.std(ddof=0) / (values.mean() or np.nan)}
+                | {"farthest_share": farthest.sum() / (squares.sum() or np.nan)}
+            )
+    return pd.DataFrame(rows)
+
+
+def _benchmarks_and_pooled(tasks: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield from tasks.groupby("benchmark", sort=False)
+    if tasks.benchmark.nunique() > 1:
+        yield POOLED, tasks
+
+
+def _correlated(tasks: pd.DataFrame, measure: str, covariates: Sequence[str]) -> dict:
+    x, y = tasks.distance.to_numpy(), tasks[measure].to_numpy()
+    controls = np.column_stack([pd.get_dummies(tasks.benchmark), tasks[list(covariates)]])
+    controls = controls.astype(float)
+    plain, ranked = asdict(pearson(x, y, controls)), spearman(x, y, controls)
+    logged = pearson(np.log(x[x > 0]), y[x > 0], controls[x > 0])
+    reason = plain.pop("reason")
+    return (
+        plain
+        | {"rho": ranked.r, "rho_p": ranked.p}
+        | {f"log_{key}": getattr(logged, key) for key in ("n", "r", "r_low", "r_high", "p")}
+        | {"reason": reason}
+    )
+
+
+def _holm(p: pd.Series) -> pd.Series:
+    tested = p.dropna()
+    adjusted = multipletests(tested, method="holm")[1] if len(tested) else []
+    return pd.Series(adjusted, tested.index, dtype=float).reindex(p.index)

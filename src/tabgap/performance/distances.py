@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from tabgap.errors import TabgapError
-from tabgap.features.profile import Profile
+from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.features.samples import Samples, collect
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.inputs import scaled_by
-from tabgap.gap.neighbours import nearest
-from tabgap.performance.tasks import sampled
+from tabgap.gap.neighbours import nearest, scaled_by
 from tabgap.tables.table import Table
+from tabgap.tasks.task import sampled
 
 NEIGHBOURS = 5
 EMBEDDINGS = {

@@ -7,13 +7,13 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from tabgap.errors import TabgapError, suggest
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.performance.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
-from tabgap.performance.benchmarks import AnyBenchmark, Derived
-from tabgap.performance.checkpoints import RELEASES
 from tabgap.performance.distances import EMBEDDINGS
-from tabgap.performance.model_settings import InferenceSettings, TrainingSettings
-from tabgap.performance.tasks import POOLED, TABICL, TaskLimits
 from tabgap.settings import Distinct, StageSettings, invalid
+from tabgap.tasks.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
+from tabgap.tasks.benchmarks import AnyBenchmark, Derived
+from tabgap.tasks.task import POOLED, TABICL, TaskLimits
+from tabgap.training.releases import RELEASES
+from tabgap.training.settings import InferenceSettings, TrainingSettings
 
 SMALL = "small"
 BENCHMARK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"

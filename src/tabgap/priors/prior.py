@@ -12,8 +12,8 @@ from pydantic import Field, PositiveFloat
 
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.seeds import rng_for, seed_globals
-from tabgap.tables.sampling import MAX_ROWS
 from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.table import MAX_ROWS
 
 Shape = tuple[int, int | None]
 """Rows, and columns with the target. None leaves the column count to the prior."""
@@ -129,3 +129,19 @@ def prior_entry(name: str) -> dict[str, Any]:
             "file ends in .json."
         )
     return {"source": "python", "function": name} if ":" in name else {"source": name}
+
+
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Columns × rows, with codes for text and NaN for missing and infinite cells."""
+    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        cells = frame.to_numpy(dtype=float, na_value=np.nan).T
+    else:
+        cells = np.array([_column(column) for _, column in frame.items()])
+    return np.where(np.isfinite(cells), cells, np.nan)
+
+
+def _column(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    codes = column.astype("category").cat.codes.to_numpy()
+    return np.where(codes < 0, np.nan, codes)

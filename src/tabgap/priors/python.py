@@ -14,9 +14,9 @@ from pydantic import Field
 
 from tabgap import fingerprint
 from tabgap.errors import TabgapError, UnusableTable, suggest
-from tabgap.priors.batches import unbatch
 from tabgap.priors.function import UserFunction
 from tabgap.priors.prior import Prior, Sampler, as_frame
+from tabgap.priors.saved import unbatch
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.source import Entry, Request
 

@@ -11,8 +11,7 @@ import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.priors.numbers import as_numbers
-from tabgap.priors.prior import Prior, Sampler, draw, prior_entry
+from tabgap.priors.prior import Prior, Sampler, as_numbers, draw, prior_entry
 from tabgap.seeds import rng_for
 from tabgap.settings import explained
 from tabgap.tables.source import parse_source

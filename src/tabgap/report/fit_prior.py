@@ -5,8 +5,7 @@ from matplotlib.lines import Line2D
 
 from tabgap.fitting.settings import BASE, FITTED, FLOOR
 from tabgap.gap.verdict import with_interval
-from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
-from tabgap.report.tables import measures_shown
+from tabgap.report.section import NEUTRAL, PALETTE, Section, measures_shown, panels
 
 TITLE = "A fitted prior"
 COLOURS = {BASE: PALETTE[0], FITTED: PALETTE[3], FLOOR: NEUTRAL}

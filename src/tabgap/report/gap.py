@@ -6,8 +6,7 @@ from tabgap.gap.summary import joined
 from tabgap.gap.verdict import CAVEAT, grade, verdict
 from tabgap.report import gap_figures
 from tabgap.report.published import beside_published
-from tabgap.report.section import Section
-from tabgap.report.tables import measures_shown
+from tabgap.report.section import Section, measures_shown
 
 TITLE = "The gap"
 _WORST_SHOWN = 10

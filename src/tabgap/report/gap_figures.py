@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from tabgap.features.samples import read_samples
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.gap.inputs import scaled_by
+from tabgap.gap.neighbours import scaled_by
 from tabgap.report.section import NEUTRAL, Section, panels
 from tabgap.seeds import rng_for
 

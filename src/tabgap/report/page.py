@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 import yaml
 
-from tabgap.report.tables import table_block
+from tabgap.report.section import table_block
 
 _PACKAGES = (
     "tabgap snakemake tabicl torch xgboost scikit-learn statsmodels optuna numpy pandas pyarrow "

@@ -4,12 +4,12 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.gap.verdict import with_interval
-from tabgap.performance.checkpoints import RELEASES
 from tabgap.performance.correlation import ALPHA
 from tabgap.performance.settings import SMALL
-from tabgap.performance.tasks import POOLED, WHOLE
 from tabgap.report import performance_figures
 from tabgap.report.section import Section
+from tabgap.tasks.task import POOLED, WHOLE
+from tabgap.training.releases import RELEASES
 
 TITLE = "Distance and performance"
 

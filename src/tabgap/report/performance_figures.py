@@ -8,9 +8,9 @@ from matplotlib.ticker import LogFormatter
 from matplotlib.typing import ColorType
 
 from tabgap.performance.correlation import ALPHA
-from tabgap.performance.measures import MEASURES
-from tabgap.performance.tasks import POOLED, WHOLE
+from tabgap.performance.standings import MEASURES
 from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+from tabgap.tasks.task import POOLED, WHOLE
 
 _BAND = {"color": "0.88", "linewidth": 0, "zorder": 0.6}
 _DETECTED = f"A filled point has a Holm-adjusted p under {ALPHA}."

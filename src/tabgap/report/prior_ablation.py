@@ -9,9 +9,9 @@ import pandas as pd
 from tabgap import stored
 from tabgap.fitting.settings import BASE, FITTED, INDEPENDENT
 from tabgap.gap.verdict import with_interval
-from tabgap.performance.tasks import POOLED
 from tabgap.report.fit_prior import COLOURS
 from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+from tabgap.tasks.task import POOLED
 
 TITLE = "Does a closer prior train a better model?"
 _OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from tabgap.gap.verdict import CAVEAT, paired_verdict
-from tabgap.report.section import Section, panels
-from tabgap.report.tables import measures_shown
+from tabgap.report.section import Section, measures_shown, panels
 
 TITLE = "The priors, ranked"
 

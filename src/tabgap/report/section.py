@@ -5,6 +5,7 @@ A target's module, `tabgap.report.<target>`, has a `TITLE` and a `build(section)
 
 import base64
 from collections.abc import Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 
 from tabgap import stored
 from tabgap.config import Config
-from tabgap.report.tables import table_block
+from tabgap.gap.verdict import Row, with_interval
 
 # Reordered, so that the orange and the vermilion do not both fall to the first few corpora.
 PALETTE = [sns.color_palette("colorblind")[at] for at in (0, 1, 2, 4, 9, 3, 7, 5, 8, 6)]
@@ -81,3 +82,30 @@ def panels(count: int, per_row: int = 2, height: float = 3.0, **shared: Any) -> 
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def measures_shown(row: Row) -> dict[str, Any]:
+    """A comparison's size and measures as cells, each measure with its interval."""
+    shares = {name: with_interval(row, name) for name in ("reach", "recall", "precision")}
+    return {"n": row["n"], "AUC": with_interval(row, "auc", 3), **shares}
+
+
+def table_block(frame: pd.DataFrame, caption: str = "", folded: bool = False) -> dict[str, Any]:
+    return {
+        "kind": "table",
+        "caption": caption,
+        "folded": folded,
+        "columns": [str(name) for name in frame.columns],
+        "is_number": [dtype.kind in "iuf" for dtype in frame.dtypes],
+        "rows": [[_cell(value) for value in row] for row in frame.itertuples(index=False)],
+    }
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if pd.isna(value):
+        return "–"
+    return f"{value:.3f}" if isinstance(value, Real) else str(value)

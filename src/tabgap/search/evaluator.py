@@ -1,23 +1,75 @@
-"""One evaluation: a prior's sample against the real tables of its slots."""
+"""One evaluation of a search: a prior's sample against the real tables whose shapes it took."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from tabgap.corpora.build import MIN_TABLES
 from tabgap.corpora.corpus import Corpus
-from tabgap.errors import TabgapError
+from tabgap.errors import TabgapError, TooFewTables
 from tabgap.features.preprocess import Preprocess, preprocessed
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import featurize_table
-from tabgap.features.settings import FeatureSettings
 from tabgap.gap.coverage import coverage
 from tabgap.gap.discriminator import fit_and_score
 from tabgap.gap.settings import CoverageSettings
-from tabgap.priors.prior import Sharing
-from tabgap.search.drawing import draw_group
-from tabgap.search.slots import Slot
+from tabgap.priors.prior import Shape, Sharing
+from tabgap.seeds import rng_for, seed_for
 from tabgap.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Slot:
+    position: int
+    table: str
+    shape: Shape
+    seed: int
+
+
+def search_slots(real: Corpus, tables: int, seed: int) -> list[Slot]:
+    """One table from each of some families, so that none spans the evaluator's split.
+
+    Half of the families, at least, are left for validation. More `tables` only adds slots.
+    """
+    order = rng_for("search", seed).permutation(len(real.index))
+    one_each = real.index.iloc[order].drop_duplicates("family")
+    if len(one_each) < 2 * MIN_TABLES:
+        raise TooFewTables(
+            f"{real.name} has {len(one_each)} families, and a search needs {2 * MIN_TABLES}: "
+            "half to search on, and half to validate on"
+        )
+    seen = one_each.index[: min(tables, len(one_each) // 2)]
+    return [
+        Slot(position, id, shape, seed_for("slot", seed, position))
+        for position, (id, shape) in enumerate(zip(seen, real.shapes(seen), strict=True))
+    ]
+
+
+def unseen(real: Corpus, slots: list[Slot]) -> pd.DataFrame:
+    """The index, less every family that has a slot."""
+    seen = real.index.family[[slot.table for slot in slots]]
+    return real.index[~real.index.family.isin(seen)]
+
+
+def as_slot_table(frame: pd.DataFrame, rows: int) -> Table | str:
+    """The table at its real partner's length, or why it cannot be scored."""
+    table = Table.from_frame(frame, has_target=True)
+    if table.rows < rows:
+        return "fewer rows than it was asked for"
+    table = table.with_rows(rows, rng_for("slot rows"))
+    return table if table.columns >= 2 else "fewer than 2 columns"
+
+
+def draw_group(sharing: Sharing, slot: Slot, group: Any, variants: Sequence) -> list[Table | str]:
+    drawn = sharing.draw(group, variants, slot.shape, slot.seed)
+    frames = {id(each): each for each in drawn if not isinstance(each, str)}
+    tables = {key: as_slot_table(frame, slot.shape[0]) for key, frame in frames.items()}
+    return [each if isinstance(each, str) else tables[id(each)] for each in drawn]
+
 
 TRAIN_SHARE = 0.7
 MIN_FILLED = 0.75

@@ -11,17 +11,15 @@ from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.features.paper import full_names
 from tabgap.features.preprocess import Preprocess
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import Samples
-from tabgap.features.settings import FeatureSettings
-from tabgap.gap.comparison import measure
-from tabgap.gap.featurizing import featurize_side
+from tabgap.gap.comparison import featurize_side, measure
 from tabgap.gap.sampling import shuffled
 from tabgap.gap.settings import CoverageSettings
 from tabgap.gap.summary import summarise
 from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior, draw
-from tabgap.search.drawing import as_slot_table
-from tabgap.search.evaluator import MIN_FILLED, full_features, joint_score
+from tabgap.search.evaluator import MIN_FILLED, as_slot_table, full_features, joint_score
 from tabgap.search.settings import ValidationSettings
 
 DEFAULT: dict[str, dict[str, Any]] = {"default": {"changes": {}}}

@@ -3,15 +3,16 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NoReturn
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
 from tabgap import fingerprint
-from tabgap.errors import TabgapError
+from tabgap.errors import TabgapError, UnusableTable
 from tabgap.settings import Settings, parse_registered
 from tabgap.tables.table import Table
 
@@ -23,11 +24,11 @@ SOURCES = {
     "tabfm": "tabgap.corpora.tabfm:TabFM",
     "folder": "tabgap.corpora.folder:Folder",
     "kept": "tabgap.corpora.kept:Kept",
-    "tabicl_v1": "tabgap.priors.tabicl_v1:TabiclV1",
-    "tabicl_v2": "tabgap.priors.tabicl_v2:TabiclV2",
+    "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
+    "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
     "python": "tabgap.priors.python:PythonPrior",
-    "dump": "tabgap.priors.dump:Dump",
+    "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
 }
 
@@ -122,3 +123,12 @@ def parse_source(entry: Any) -> Source:
 
 
 AnySource = Annotated[SerializeAsAny[Source], BeforeValidator(parse_source)]
+
+
+def skipped(id: str, reason: str) -> Entry:
+    """An entry that the corpus counts as found, and lists with `reason`."""
+    return Entry(id, partial(_refuse, reason))
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise UnusableTable(reason)

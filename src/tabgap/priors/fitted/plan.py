@@ -6,9 +6,15 @@ import numpy as np
 
 from tabgap.errors import UnusableTable
 from tabgap.priors.fitted import marginals
-from tabgap.priors.fitted.bands import COLUMN_BANDS, MISSING_BANDS, ROW_BANDS, band_of
-from tabgap.priors.fitted.draft import Draft, Palette
-from tabgap.priors.fitted.model import Model
+from tabgap.priors.fitted.model import (
+    COLUMN_BANDS,
+    MISSING_BANDS,
+    ROW_BANDS,
+    Draft,
+    Model,
+    Palette,
+    band_of,
+)
 
 _MOST_TEXT_LEVELS_WITH_SIGNAL = 24
 _ATTEMPTS = 50

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tabgap.tables.sampling import position_keys
+from tabgap.tables.table import position_keys
 
 Batch = TypeVar("Batch", bound=Sized)
 

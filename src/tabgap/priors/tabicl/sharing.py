@@ -15,7 +15,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from tabgap.priors.prior import Drawn, Prior, Shape, Sharing, as_frame
-from tabgap.priors.tabicl_params import GAVE_UP, MAX_ATTEMPTS
+from tabgap.priors.tabicl.params import GAVE_UP, MAX_ATTEMPTS
 from tabgap.seeds import rng_for, seed_globals
 
 _RATES = ("tree_depth_lambda", "tree_n_estimators_lambda")
@@ -125,9 +125,9 @@ class _Attempt:
 
 @cache
 def _engine() -> ModuleType:
-    from tabgap.priors import tabicl_engine  # loads torch, which planning a search must not
+    from tabgap.priors.tabicl import engine  # loads torch, which planning a search must not
 
-    return tabicl_engine
+    return engine
 
 
 @lru_cache(maxsize=4096)

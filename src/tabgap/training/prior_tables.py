@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from tabgap.corpora.build import load_records
-from tabgap.performance.model_settings import TrainingTables
 from tabgap.seeds import rng_for
-from tabgap.tables.sampling import kept_positions
 from tabgap.tables.shards import Record
 from tabgap.tables.source import Request, Source
+from tabgap.tables.table import kept_positions
+from tabgap.training.settings import TrainingTables
 
 MAX_CLASSES = 10
 _MIN_ROWS = 16

@@ -14,9 +14,9 @@ from pydantic import Field, JsonValue, PositiveInt
 
 from tabgap import fingerprint
 from tabgap.errors import TabgapError, describe
-from tabgap.performance.tasks import Split, divide
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings
+from tabgap.tasks.task import Split, divide
 
 _VALIDATION_SHARE = 0.2
 _MAX_LEVELS = 32

@@ -24,7 +24,7 @@ from xgboost import XGBRegressor
 
 from tabgap.errors import UnusableTable
 from tabgap.priors.prior import as_frame
-from tabgap.priors.tabicl_params import GAVE_UP, TabiclParams, V1Params, V2Params
+from tabgap.priors.tabicl.params import GAVE_UP, TabiclParams, V1Params, V2Params
 
 _FIXED = (
     "cat_prob",

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from tabgap.errors import UnusableTable
 from tabgap.parallel import Failure, attempt_each
-from tabgap.performance.tasks import WHOLE, Split, split
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.table import Table
+from tabgap.tasks.task import WHOLE, Split, split
 
 Model = Callable[[Split], np.ndarray]
 """Gives a row for each test row and a column for each class. Higher means more likely."""

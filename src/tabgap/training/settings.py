@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from tabgap.settings import Settings, invalid
-from tabgap.tables.sampling import MAX_ROWS
+from tabgap.tables.table import MAX_ROWS
 
 HEAD_WIDTH = 16
 Normalisation = Literal["none", "power", "quantile", "quantile_rtdl", "robust"]

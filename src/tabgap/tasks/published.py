@@ -7,8 +7,8 @@ import pandas as pd
 from pydantic import Field
 
 from tabgap.errors import TabgapError, describe, suggest
-from tabgap.performance.tasks import TABICL, WHOLE
 from tabgap.settings import Settings
+from tabgap.tasks.task import TABICL, WHOLE
 
 _TABARENA_COLUMNS = {"dataset", "fold", "method", "metric_error", "metric", "imputed"}
 _TABARENA_EXAMPLE = "example_tabarena_v0pt1_local"

@@ -7,8 +7,8 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.errors import TabgapError, UnusableTable, describe
-from tabgap.performance.benchmarks import Benchmark
 from tabgap.tables.source import Entry
+from tabgap.tasks.benchmarks import Benchmark
 
 
 class TabArena(Benchmark):

@@ -1,9 +1,12 @@
-"""TabICL's standing on each task, from the scores of all models."""
+"""TabICL's standing among the baselines on each task, with every task accounted for."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from tabgap.performance.tasks import TABICL, WHOLE
+from tabgap.errors import TabgapError
+from tabgap.tasks.task import TABICL, WHOLE
 
 MEASURES = ("rank", "mean_relative_auc", "best_relative_auc")
 _DIGITS = 12  # means that differ only by rounding are a tie
@@ -62,3 +65,43 @@ def _standing(own: dict, baselines: pd.DataFrame) -> dict:
     # Where every baseline has AUC 0, there is no ratio.
     mean, best = (value or np.nan for value in (auc[1:].mean(), auc[1:].max()))
     return dict(zip(MEASURES, (rank, auc[0] / mean, auc[0] / best), strict=True)) | {"reason": ""}
+
+
+def tally(
+    listings: Mapping[str, pd.DataFrame], scores: Mapping[str, pd.DataFrame]
+) -> dict[str, pd.DataFrame]:
+    """The result tables on tasks, from each benchmark's listing and scores."""
+    by_benchmark = {name: _of_one(name, listings[name], scores[name]) for name in listings}
+    return {
+        table: pd.concat([each[table] for each in by_benchmark.values()], ignore_index=True)
+        for table in next(iter(by_benchmark.values()))
+    }
+
+
+def _of_one(name: str, listing: pd.DataFrame, scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    listing = listing.rename(columns={"table": "task"})
+    skipped = listing.loc[listing.reason != "", ["task", "reason"]]
+    means = mean_scores(scores, listing.task[listing.reason == ""].tolist())
+    ranked = standings(means)
+    whole = ranked[ranked.context == WHOLE]
+    incomplete = whole.loc[whole.reason != "", ["task", "reason"]]
+    left_out = pd.concat([skipped.assign(status="skipped"), incomplete.assign(status="incomplete")])
+    if len(incomplete) == len(whole):
+        why = "".join(f"\n  {row.task}: {row.reason}" for row in left_out[-3:].itertuples())
+        raise TabgapError(f"none of the {len(listing)} tasks of {name} has every score.{why}")
+    counts = {
+        "found": len(listing),
+        "skipped": len(skipped),
+        "incomplete": len(incomplete),
+        "ranked": whole["rank"].count(),
+        "only_in_scores": len(set(scores.task) - set(listing.task)),
+    }
+    tables = {
+        "task_scores": means,
+        "task_standings": ranked,
+        "tasks_left_out": left_out[["task", "status", "reason"]],
+        "task_counts": pd.DataFrame([counts]),
+    }
+    for table in tables.values():
+        table.insert(0, "benchmark", name)
+    return tables

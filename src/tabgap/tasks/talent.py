@@ -1,19 +1,22 @@
 """TALENT's classification data sets, from a folder, a zip or Hugging Face."""
 
 import json
+import pickle
 from collections.abc import Callable
 from functools import partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
+from numpy.lib import format as npy
 
 from tabgap.errors import TabgapError, UnusableTable, describe
-from tabgap.performance.benchmarks import Benchmark
-from tabgap.performance.npy import read_npy
 from tabgap.tables.reading.archives import is_hidden, list_members, open_member
 from tabgap.tables.source import Entry
+from tabgap.tasks.benchmarks import Benchmark
 
 REPOSITORY = "LAMDA-Tabular/TALENT"
 _SPLITS = ("train", "val", "test")
@@ -98,3 +101,53 @@ def _joined(read: Callable[[str], bytes], part: str) -> pd.DataFrame:
     if missing := [name for name, content in contents.items() if not content]:
         raise UnusableTable(f"{missing[0]} is missing or empty")
     return pd.DataFrame(np.concatenate([read_npy(content) for content in contents.values()]))
+
+
+_PLAIN_CELLS = (str, bytes, int, float, type(None))
+
+
+class _Call:
+    """What a pickle asked NumPy to build. It is recorded here, and never built.
+
+    NumPy's own constructors would not be safe: given a forged dtype, they read raw pointers.
+    """
+
+    state: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        in_multiarray = module in ("numpy.core.multiarray", "numpy._core.multiarray")
+        if (in_multiarray and name in ("_reconstruct", "scalar")) or (
+            module == "numpy" and name in ("ndarray", "dtype")
+        ):
+            return type(name, (_Call,), {})
+        raise UnusableTable(f"its pickle names {module}.{name}, which is not part of an array")
+
+
+def read_npy(content: bytes) -> np.ndarray:
+    """An array of numbers or text. An object array may hold only those, and None."""
+    file = BytesIO(content)
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if not dtype.hasobject:
+        return np.load(BytesIO(content), allow_pickle=False)
+    *_, cells = _Unpickler(file).load().state  # in C order, whatever the array's own
+    return np.array([_plain(cell) for cell in cells], dtype=object).reshape(shape)
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, _PLAIN_CELLS):
+        return cell
+    if type(cell).__name__ != "scalar":
+        raise UnusableTable(f"its pickle holds a {type(cell).__name__} where a cell should be")
+    kind, raw = cell.arguments
+    # frombuffer refuses a dtype that holds objects.
+    return np.frombuffer(raw, kind.state[1] + kind.arguments[0]).item() if raw else ""

@@ -13,18 +13,17 @@ from tabgap import fingerprint
 from tabgap.corpora import uci
 from tabgap.corpora.corpus import Corpus
 from tabgap.parallel import Failure, attempt_each
-from tabgap.performance.derived import derive_tasks
-from tabgap.performance.published import Published
-from tabgap.performance.tasks import TaskLimits, as_task
 from tabgap.settings import Settings, parse_registered
 from tabgap.tables.shards import Record
 from tabgap.tables.source import Entry
+from tabgap.tasks.published import Published
+from tabgap.tasks.task import TaskLimits, as_task, derive_tasks
 
 BENCHMARKS = {
-    "uci": "tabgap.performance.benchmarks:Uci",
-    "derived": "tabgap.performance.benchmarks:Derived",
-    "talent": "tabgap.performance.talent:Talent",
-    "tabarena": "tabgap.performance.tabarena:TabArena",
+    "uci": "tabgap.tasks.benchmarks:Uci",
+    "derived": "tabgap.tasks.benchmarks:Derived",
+    "talent": "tabgap.tasks.talent:Talent",
+    "tabarena": "tabgap.tasks.tabarena:TabArena",
 }
 PAPER_TASKS = 200
 

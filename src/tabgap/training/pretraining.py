@@ -9,12 +9,12 @@ import torch
 
 from tabgap import stored
 from tabgap.errors import TabgapError
-from tabgap.performance import tabicl_engine
-from tabgap.performance.model_settings import HEAD_WIDTH, TrainingSettings
-from tabgap.performance.prior_tables import MAX_CLASSES
-from tabgap.performance.tasks import standardised
 from tabgap.seeds import rng_for, seed_for
 from tabgap.tables.table import Table
+from tabgap.tasks.task import standardised
+from tabgap.training.network import new_network, new_optimizer, save_checkpoint
+from tabgap.training.prior_tables import MAX_CLASSES
+from tabgap.training.settings import HEAD_WIDTH, TrainingSettings
 
 _WARM_UP_STEPS = 20
 _UNSEEN = -100  # cross_entropy leaves these out
@@ -42,11 +42,11 @@ def train(
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed_for("weights", seed))
-            network = tabicl_engine.new_network(architecture(settings))
+            network = new_network(architecture(settings))
             losses = list(_optimise(network, in_order, settings, rng_for("batches", seed)))
     finally:
         torch.set_num_threads(threads)
-    tabicl_engine.save_checkpoint(network, architecture(settings), path)
+    save_checkpoint(network, architecture(settings), path)
     return {
         "parameters": sum(weights.numel() for weights in network.parameters()),
         "tables": len(tables),
@@ -88,7 +88,7 @@ def _optimise(
     by_width: dict[int, list[Table]] = {}
     for table in tables:
         by_width.setdefault(len(table.cells), []).append(table)
-    optimizer = tabicl_engine.new_optimizer(network, settings.learning_rate)
+    optimizer = new_optimizer(network, settings.learning_rate)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / _WARM_UP_STEPS, 1, 2 - 2 * step / settings.steps)
     )

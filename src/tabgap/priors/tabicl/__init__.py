@@ -1,0 +1,1 @@
+"""TabICL's own priors, drawn by the `tabicl` package."""

@@ -1,0 +1,1 @@
+"""Real prediction tasks: the benchmarks, their splits, and the classical baselines."""

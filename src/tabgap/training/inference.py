@@ -1,0 +1,71 @@
+"""Run a TabICL checkpoint: score it on tasks, or take its representations of tables."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from tabgap import stored
+from tabgap.parallel import Failure, attempt_each
+from tabgap.tables.table import Table
+from tabgap.tasks.scoring import score_models
+from tabgap.tasks.task import TABICL, WHOLE, Split, sampled, standardised
+from tabgap.training.network import Checkpoint
+from tabgap.training.settings import InferenceSettings
+
+# Fitting a power transform would take twice as long as such a model does.
+_FOR_SMALL = {"n_estimators": 4, "norm_methods": ["none"]}
+
+
+def score_checkpoint(
+    path: stored.AnyPath,
+    tasks: Iterable[tuple[str, Table]],
+    seeds: Sequence[int],
+    settings: InferenceSettings,
+    contexts: Sequence[int] = (WHOLE,),
+    workers: int = 1,
+    timeout: float | None = None,
+) -> pd.DataFrame:
+    """A row for each task, context and seed, with its `auc` or the `reason` why it has none."""
+    model = partial(_predict, Checkpoint(path), settings)
+    return score_models({TABICL: model}, tasks, seeds, contexts, workers, timeout)
+
+
+def _predict(checkpoint: Checkpoint, settings: InferenceSettings, seen: Split) -> np.ndarray:
+    chosen = (_FOR_SMALL if checkpoint.is_small else {}) | settings.model_dump(exclude_none=True)
+    # The device is first touched here, in the worker: CUDA does not survive a fork.
+    classifier = checkpoint.classifier(**chosen, random_state=seen.seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The following categorical columns have a cardinality")
+        return classifier.fit(seen.train, seen.labels).predict_proba(seen.test)
+
+
+def embed(
+    checkpoint: Checkpoint, table: Table, device: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`tabicl_columns` and `tabicl_rows` of a table without its target."""
+    return checkpoint.embed(standardised(sampled(table).without_target().cells.T), device)
+
+
+def embed_all(
+    checkpoint: Checkpoint,
+    tables: Iterable[tuple[str, Table]],
+    device: str | None = None,
+    workers: int = 1,
+    timeout: float | None = None,
+) -> pd.DataFrame:
+    """A row a table: `table`, both vectors, and the `reason` if it has none."""
+    by_id = dict(tables)
+    work = partial(embed, checkpoint, device=device)
+    outcomes = attempt_each(work, list(by_id.values()), workers, timeout)
+    rows: list[tuple] = []
+    for id, outcome in zip(by_id, outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            rows.append((id, None, None, outcome.reason))
+        elif not np.isfinite(np.concatenate(outcome)).all():
+            rows.append((id, None, None, "its embedding is not finite"))
+        else:
+            rows.append((id, *outcome, ""))
+    return pd.DataFrame(rows, columns=["table", "tabicl_columns", "tabicl_rows", "reason"])
