@@ -1,47 +1,36 @@
 # How far is a synthetic prior from real tables? README.md lists the targets.
-
-
-include: "rules/setup.smk"
-include: "rules/common.smk"
-include: "rules/corpora_inputs.smk"
-include: "rules/search_inputs.smk"
-include: "rules/stages.smk"
-include: "rules/handlers.smk"
+#
+# The rules say where each job's outputs lie. What a job does, what it reads and whether it is
+# current come from the plan, in src/tabgap/plan/.
 
 
 report: "workflow/captions/workflow.rst"
 
 
+include: "rules/common.smk"
 include: "rules/corpora.smk"
-include: "rules/features.smk"
-include: "rules/compare.smk"
-include: "rules/ranking.smk"
-include: "rules/grid.smk"
-include: "rules/optimize.smk"
+include: "rules/gap.smk"
+include: "rules/search.smk"
 include: "rules/performance.smk"
 include: "rules/fitting.smk"
-include: "rules/ablation.smk"
+include: "rules/training.smk"
 include: "rules/report.smk"
-
-
-localrules:
-    all,
 
 
 rule all:
     """Compare each pair of corpora, and write the report."""
     default_target: True
     input:
-        stage_files("gap"),
+        REPORT,
 
 
 onstart:
-    start_run()
+    BRIDGE.start()
 
 
 onsuccess:
-    show_outcome()
+    BRIDGE.end()
 
 
 onerror:
-    show_failures()
+    BRIDGE.end(failed=True)

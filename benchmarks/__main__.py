@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-ALL = "features coverage first_run equivalence grid fitted scale faults large_files fuzz_reader"
+ALL = """
+    features coverage first_run equivalence grid fitted scale faults large_files fuzz_reader kinship
+"""
 
 missed = []
 for name in sys.argv[1:] or ALL.split():

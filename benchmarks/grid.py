@@ -20,7 +20,7 @@ def direct_cost(real, config):
     grid, rng = config.grid, np.random.default_rng(0)
     positions = enumerate_grid(grid.axes, grid.resolution)
     slots = search_slots(real, grid.tables, grid.seed)
-    evaluator = Evaluator(real, slots, config.features, "raw")
+    evaluator = Evaluator(real, slots, viewing := config.comparison.viewing)
     direct = Sharing(config.corpora[grid.prior])
     direct.load()
 
@@ -30,9 +30,7 @@ def direct_cost(real, config):
         for slot, changes in zip(slots, chosen, strict=True):
             ((group, variant),) = direct.recipes([changes], slot.seed)
             drawn += draw_group(direct, slot, group, [variant])
-        vectors = [
-            full_features(t, config.features, "raw") for t in drawn if not isinstance(t, str)
-        ]
+        vectors = [full_features(t, viewing) for t in drawn if not isinstance(t, str)]
         evaluator.auc(np.array(vectors), np.array([not isinstance(t, str) for t in drawn]))
 
     with threadpool_limits(1):

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -18,10 +19,11 @@ def workflow(folder, *arguments):
     """Run the real workflow in `folder`. Gives wall seconds and CPU seconds, start-up included."""
     folder.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", "2"]
+    env = os.environ | {"TABGAP_CACHE": str(folder / "cache")}  # so that nothing is done already
     start, before = time.perf_counter(), _children_cpu()
     with (folder / "workflow.log").open("a") as log:
         command += ["--snakefile", ROOT / "Snakefile"]
-        subprocess.run(command, cwd=folder, stdout=log, stderr=log, check=True)
+        subprocess.run(command, cwd=folder, env=env, stdout=log, stderr=log, check=True)
     return time.perf_counter() - start, _children_cpu() - before
 
 
@@ -37,7 +39,7 @@ def rdatasets(folder=FOLDER / "corpus"):
 
 
 def jobs_by_rule(folder):
-    """From Snakemake's benchmark files. PSS counts pages that forked workers share once."""
+    """From each job's record of its time and memory."""
     files = folder / "results" / "benchmarks"
     jobs = pd.concat(
         pd.read_csv(path, sep="\t").assign(rule=Path(path.relative_to(files).parts[0]).stem)
@@ -49,7 +51,7 @@ def jobs_by_rule(folder):
             jobs=("s", "size"),
             cpu_s=("cpu_time", "sum"),
             longest_s=("s", "max"),
-            peak_mb=("max_pss", "max"),
+            peak_mb=("max_rss", "max"),
         )
         .round()
     )

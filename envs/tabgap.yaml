@@ -1,5 +1,5 @@
 # For `--software-deployment-method conda`. It holds dependencies only: each job takes tabgap
-# and Snakemake's own objects from the run that started it. The versions are those of pins.txt.
+# from the run that started it. The versions are those of pins.txt.
 channels:
   - conda-forge
 dependencies:
@@ -21,6 +21,7 @@ dependencies:
       - optuna==5.1.0
       - pandas==3.1.2
       - pebble==5.2.3
+      - platformdirs==4.16.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyyaml==6.0.5

@@ -1,43 +1,55 @@
-# Paths, code fingerprints and resources that every stage's rules share.
+# In: the config files and the command line. Out: the plan, and the rule that every other one uses.
 
-from functools import cache
-from importlib.metadata import version
+import os
+import sys
+from pathlib import Path
 
-from tabgap import fingerprint
+ROOT = Path(str(workflow.current_basedir)).parent
+if (ROOT / "src").is_dir():
+    # A checkout runs its own library, here and in every job, whatever is installed.
+    sys.path.insert(0, str(ROOT / "src"))
+    search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
+    os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
+
+from tabgap.bridge import Bridge
 from tabgap.config import CORPUS_NAME
 
-RESULTS = CONFIG.results
-LOGS = f"{RESULTS}/logs"
-BENCHMARKS = f"{RESULTS}/benchmarks"
-REPORT = f"{RESULTS}/report.html"
-ENV = str(ROOT / "envs" / "tabgap.yaml")
+BRIDGE = Bridge(workflow)
+REPORT = "<results>/report.html"
+inputs_of = BRIDGE.inputs_of
+
+
+pathvars:
+    results=str(BRIDGE.results),
 
 
 wildcard_constraints:
     corpus=f"{CORPUS_NAME}(@{CORPUS_NAME})?",
+    a=f"{CORPUS_NAME}(@{CORPUS_NAME})?",
+    b=f"_?{CORPUS_NAME}",
+    against=CORPUS_NAME,
+    benchmark=CORPUS_NAME,
     seed=r"\d+",
     shard=r"\d+",
 
 
-def table(name):
-    """A result table, for `stored.publish` and `Section.read`."""
-    return [f"{RESULTS}/tables/{name}.csv", f"{RESULTS}/tables/{name}.parquet"]
-
-
 def tables(*names):
-    return {name: table(name) for name in names}
+    """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
+    csv = {f"{name}_csv": f"<results>/tables/{name}.csv" for name in names}
+    return {name: f"<results>/tables/{name}.parquet" for name in names} | csv
 
 
-@cache
-def code(script, *packages):
-    """A fingerprint of a script, of the library code that it imports, and of these packages."""
-    own = fingerprint.of_code(ROOT / "workflow" / "scripts" / f"{script}.py")
-    return [own, *map(version, packages)]
-
-
-def scaled(first_try):
-    """A resource (MB or minutes) that grows with each retry.
-
-    First tries are at least twice the use in results/benchmarks/ under the default config.
-    """
-    return lambda wildcards, attempt: int(first_try * attempt) + 1
+rule job:
+    """What every other rule runs. It is no target."""
+    log:
+        "<results>/logs/job.log",
+    conda:
+        str(ROOT / "envs" / "tabgap.yaml")
+    threads: 1
+    resources:
+        mem_mb=BRIDGE.megabytes,
+        runtime=BRIDGE.minutes,
+    params:
+        command=BRIDGE.command(ROOT / "workflow" / "scripts" / "job.py"),
+    shell:
+        "{params.command:q} {threads}"

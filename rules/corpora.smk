@@ -7,95 +7,44 @@ localrules:
     count_corpora,
 
 
-rule download_corpus:
-    """Fetch a corpus's files. Local, because compute nodes may be offline."""
-    output:
-        done=f"{RESULTS}/downloads/{{corpus}}.json",
-    log:
-        f"{LOGS}/download_corpus/{{corpus}}.log",
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(2000),
-        runtime=scaled(1200),
-    params:
-        source=lambda w: CORPORA[w.corpus].plain(),
-        pool=POOL,
-        files=lambda w: fingerprint.of_files(CORPORA[w.corpus].files()),
-        # Not an output, so that an interrupted download keeps what it has.
-        folder=lambda w: download_folder(w.corpus),
-    script:
-        "../workflow/scripts/download_corpus.py"
-
-
-rule build_shard:
-    """Read or draw a share of a corpus's tables."""
+# Fetch a corpus's files, on the machine that runs Snakemake: compute nodes may be offline.
+use rule job as download_corpus with:
     input:
-        unpack(lambda w: source_inputs(w.corpus)),
+        unpack(inputs_of("download_corpus")),
     output:
-        shard=f"{RESULTS}/corpora/{{corpus}}/shard-{{shard}}.parquet",
+        done="<results>/downloads/{corpus}.json",
     log:
-        f"{LOGS}/build_shard/{{corpus}}/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/build_shard/{{corpus}}/{{shard}}.tsv"
+        "<results>/logs/download_corpus/{corpus}.log",
+
+
+# Read or draw a share of a corpus's tables.
+use rule job as build_shard with:
+    input:
+        unpack(inputs_of("build_shard")),
+    output:
+        shard="<results>/corpora/{corpus}/shard-{shard}.parquet",
+        changes="<results>/corpora/{corpus}/changes-{shard}.parquet",
+    log:
+        "<results>/logs/build_shard/{corpus}/{shard}.log",
     priority: 1
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=lambda w, threads, attempt: (1000 + 1000 * threads) * attempt,
-        runtime=lambda w, attempt: int(20 + POOL / CORPORA[w.corpus].shards / 50) * attempt,
-    params:
-        source=lambda w: CORPORA[w.corpus].plain(),
-        pool=lambda w: pool_of(w.corpus),
-        min_rows=CONFIG.min_rows,
-        version=lambda w: source_fingerprint(w.corpus),
-        code=code("build_shard"),
-    script:
-        "../workflow/scripts/build_shard.py"
 
 
-rule index_corpus:
-    """List a corpus's tables, mark duplicates, and refuse a corpus that is too small."""
+# List a corpus's tables, find duplicates and families, and refuse a corpus that is too small.
+use rule job as index_corpus with:
     input:
-        shards=lambda w: shards_of(w.corpus),
+        unpack(inputs_of("index_corpus")),
     output:
-        index=f"{RESULTS}/corpora/{{corpus}}/index.parquet",
+        index="<results>/corpora/{corpus}/index.parquet",
+        changes="<results>/corpora/{corpus}/changes.parquet",
     log:
-        f"{LOGS}/index_corpus/{{corpus}}.log",
-    benchmark:
-        f"{BENCHMARKS}/index_corpus/{{corpus}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(1000),
-        runtime=scaled(5),
-    params:
-        min_rows=CONFIG.min_rows,
-        code=code("index_corpus"),
-    script:
-        "../workflow/scripts/index_corpus.py"
+        "<results>/logs/index_corpus/{corpus}.log",
 
 
-rule count_corpora:
-    """Tabulate what each corpus found, used and skipped."""
+# Tabulate what each corpus found, used and skipped, and what reading its files changed.
+use rule job as count_corpora with:
     input:
-        indexes=lambda w: [corpus(name)[0] for name in corpora_shown()],
+        unpack(inputs_of("count_corpora")),
     output:
-        **tables("corpora", "skipped"),
+        **tables("corpora", "skipped", "reading"),
     log:
-        f"{LOGS}/count_corpora.log",
-    benchmark:
-        f"{BENCHMARKS}/count_corpora.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(1000),
-        runtime=scaled(5),
-    params:
-        code=code("count_corpora"),
-    script:
-        "../workflow/scripts/count_corpora.py"
+        "<results>/logs/count_corpora.log",

@@ -1,30 +1,8 @@
 # In: the config's `performance`: a TabICL model, its prior, and benchmarks.
-# Out: performance/, with tasks, scores and embeddings, and tables/correlation.csv with its
-# companions. No model's rule depends on the features, so a change to them reruns none.
-
-
-include: "performance_inputs.smk"
-
-
-stage(
-    "performance",
-    inputs=SCORE_TABLES
-    | DISTANCE_TABLES
-    | CORRELATION_TABLES
-    | ({"training": SMALL_SUMMARY} if IS_SMALL else {}),
-    settings=settings_of("performance") | {"files": performance_files_version()},
-    # The report's census needs at least one corpus.
-    corpora=dict.fromkeys(filter(None, [*PERF.derived_from().values(), MODEL_PRIOR_SHAPES]))
-    or ["uci"],
-)
-
-
-wildcard_constraints:
-    benchmark=BENCHMARK_NAME,
+# Out: performance/, with tasks, scores and embeddings, and tables/correlation.csv.
 
 
 localrules:
-    performance,
     download_checkpoint,
     download_benchmark,
     rank_models,
@@ -34,308 +12,117 @@ localrules:
 rule performance:
     """Test whether a task's distance from the prior predicts how well TabICL does on it."""
     input:
-        stage_files("performance"),
+        REPORT,
 
 
-rule download_checkpoint:
-    """Fetch a released checkpoint. Local, because compute nodes may be offline."""
-    output:
-        checkpoint=f"{RESULTS}/downloads/checkpoints/{{file}}",
-    log:
-        f"{LOGS}/download_checkpoint/{{file}}.log",
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(1000),
-        runtime=scaled(60),
-    params:
-        file=lambda w: w.file,
-    script:
-        "../workflow/scripts/download_checkpoint.py"
-
-
-rule download_benchmark:
-    """Fetch a benchmark's data sets. Local, because compute nodes may be offline."""
-    output:
-        done=f"{RESULTS}/downloads/benchmarks/{{benchmark}}.json",
-    log:
-        f"{LOGS}/download_benchmark/{{benchmark}}.log",
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(4000),
-        runtime=scaled(600),
-    params:
-        benchmark=benchmark_settings,
-        # Not an output, so that an interrupted download keeps what it has.
-        folder=lambda w: f"{RESULTS}/downloads/benchmarks/"
-        + fingerprint.of_values(benchmark_settings(w)),
-    script:
-        "../workflow/scripts/download_benchmark.py"
-
-
-rule build_tasks:
-    """Read or derive a benchmark's tasks, and cut them to size."""
+# Fetch a released checkpoint.
+use rule job as download_checkpoint with:
     input:
-        unpack(benchmark_inputs),
+        unpack(inputs_of("download_checkpoint")),
     output:
-        tasks=f"{PERF_FOLDER}/tasks/{{benchmark}}.parquet",
+        checkpoint="<results>/downloads/checkpoints/{file}",
     log:
-        f"{LOGS}/build_tasks/{{benchmark}}.log",
-    benchmark:
-        f"{BENCHMARKS}/build_tasks/{{benchmark}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(TASK_MB),
-        runtime=scaled(60),
-    params:
-        benchmark=benchmark_settings,
-        limits=task_limits,
-        version=lambda w: PERF.benchmarks[w.benchmark].fingerprint(),
-        code=code("build_tasks"),
-    script:
-        "../workflow/scripts/build_tasks.py"
+        "<results>/logs/download_checkpoint/{file}.log",
 
 
-rule draw_model_prior:
-    """Draw a share of the prior's tables. A small model is trained on these very ones."""
+# Fetch a benchmark's data sets.
+use rule job as download_benchmark with:
     input:
-        **({"shapes": corpus(MODEL_PRIOR_SHAPES)[0]} if MODEL_PRIOR_SHAPES else {}),
+        unpack(inputs_of("download_benchmark")),
     output:
-        shard=f"{PERF_FOLDER}/prior/shard-{{shard}}.parquet",
+        done="<results>/downloads/benchmarks/{benchmark}.json",
     log:
-        f"{LOGS}/draw_model_prior/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/draw_model_prior/{{shard}}.tsv"
+        "<results>/logs/download_benchmark/{benchmark}.log",
+
+
+# Read or derive a benchmark's tasks, and cut them to size.
+use rule job as build_tasks with:
+    input:
+        unpack(inputs_of("build_tasks")),
+    output:
+        tasks="<results>/performance/tasks/{benchmark}.parquet",
+    log:
+        "<results>/logs/build_tasks/{benchmark}.log",
+
+
+# Draw a share of the tables of the model's prior.
+use rule job as draw_model_prior with:
+    input:
+        unpack(inputs_of("draw_model_prior")),
+    output:
+        shard="<results>/performance/prior/shard-{shard}.parquet",
+    log:
+        "<results>/logs/draw_model_prior/{shard}.log",
     priority: 2
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(2000),
-        runtime=scaled(20 + max(PERF.prior_tables, PERF.small.tables.count) / PERF.shards / 50),
-    params:
-        prior=MODEL_PRIOR.plain(),
-        training=PERF.small.tables.plain() if IS_SMALL else None,
-        tables=None if IS_SMALL else PERF.prior_tables,
-        seed=PERF.seed,
-        shards=PERF.shards,
-        version=model_prior_version,
-        code=code("draw_model_prior"),
-    script:
-        "../workflow/scripts/draw_model_prior.py"
 
 
-rule pretrain_small_model:
-    """Pre-train TabICL's architecture, scaled down, on one core."""
+# Pre-train TabICL's architecture, scaled down.
+use rule job as pretrain_small_model with:
     input:
-        prior=MODEL_PRIOR_SHARDS,
+        unpack(inputs_of("pretrain_small_model")),
     output:
-        checkpoint=SMALL_CHECKPOINT,
-        summary=SMALL_SUMMARY,
+        checkpoint="<results>/performance/model/small.ckpt",
+        summary="<results>/performance/model/small.json",
     log:
-        f"{LOGS}/pretrain_small_model.log",
-    benchmark:
-        f"{BENCHMARKS}/pretrain_small_model.tsv"
+        "<results>/logs/pretrain_small_model.log",
     priority: 2
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(2000),
-        runtime=scaled(10 + PERF.small.steps / 100),
-    params:
-        training=PERF.small.plain(),
-        seed=PERF.seed,
-        code=code("pretrain_small_model", *MODEL_PACKAGES),
-    script:
-        "../workflow/scripts/pretrain_small_model.py"
 
 
-rule score_baselines:
-    """Score the classical models on a share of a benchmark's tasks."""
+# Score the classical models on a share of a benchmark's tasks.
+use rule job as score_baselines with:
     input:
-        tasks=f"{PERF_FOLDER}/tasks/{{benchmark}}.parquet",
+        unpack(inputs_of("score_baselines")),
     output:
-        scores=f"{PERF_FOLDER}/scores/{{benchmark}}/baselines-{{shard}}.parquet",
+        scores="<results>/performance/scores/{benchmark}/baselines-{shard}.parquet",
     log:
-        f"{LOGS}/score_baselines/{{benchmark}}/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/score_baselines/{{benchmark}}/{{shard}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(TASK_MB),
-        runtime=scaled(TASK_MINUTES),
-    params:
-        baselines=PERF.plain()["baselines"],
-        seeds=PERF.split_seeds,
-        timeout=PERF.timeout,
-        shards=PERF.shards,
-        versions=lambda w: estimator_versions(),
-        code=code("score_baselines"),
-    script:
-        "../workflow/scripts/score_baselines.py"
+        "<results>/logs/score_baselines/{benchmark}/{shard}.log",
 
 
-rule score_tabicl:
-    """Score TabICL on a share of a benchmark's tasks, at each context size."""
+# Score TabICL on a share of a benchmark's tasks, at each context size.
+use rule job as score_tabicl with:
     input:
-        tasks=f"{PERF_FOLDER}/tasks/{{benchmark}}.parquet",
-        checkpoint=model_checkpoint,
+        unpack(inputs_of("score_tabicl")),
     output:
-        scores=f"{PERF_FOLDER}/scores/{{benchmark}}/tabicl-{{shard}}.parquet",
+        scores="<results>/performance/scores/{benchmark}/tabicl-{shard}.parquet",
     log:
-        f"{LOGS}/score_tabicl/{{benchmark}}/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/score_tabicl/{{benchmark}}/{{shard}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(TASK_MB if IS_SMALL else max(TASK_MB, 8000)),
-        runtime=scaled(TASK_MINUTES if IS_SMALL else 720),
-    params:
-        inference=PERF.inference.plain(),
-        contexts=PERF.contexts,
-        seeds=PERF.split_seeds,
-        timeout=PERF.timeout,
-        shards=PERF.shards,
-        version=checkpoint_version,
-        code=code("score_tabicl", *MODEL_PACKAGES),
-    script:
-        "../workflow/scripts/score_tabicl.py"
+        "<results>/logs/score_tabicl/{benchmark}/{shard}.log",
 
 
-rule embed_tasks:
-    """Put a share of a benchmark's tasks into TabICL's own representations."""
+# Put a share of the tasks, or of the prior's tables, into TabICL's own representations.
+use rule job as embed_tables with:
     input:
-        tables=f"{PERF_FOLDER}/tasks/{{benchmark}}.parquet",
-        checkpoint=model_checkpoint,
+        unpack(inputs_of("embed_tables")),
     output:
-        embedded=f"{PERF_FOLDER}/embedded/tasks/{{benchmark}}/{{shard}}.parquet",
+        embedded="<results>/performance/embedded/{folder}/{shard}.parquet",
     log:
-        f"{LOGS}/embed_tasks/{{benchmark}}/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/embed_tasks/{{benchmark}}/{{shard}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(TASK_MB),
-        runtime=scaled(60),
-    params:
-        share=lambda w: [int(w.shard), PERF.shards],
-        device=PERF.inference.device,
-        timeout=PERF.timeout,
-        version=checkpoint_version,
-        code=code("embed_tables", *MODEL_PACKAGES),
-    script:
-        "../workflow/scripts/embed_tables.py"
+        "<results>/logs/embed_tables/{folder}/{shard}.log",
 
 
-rule embed_model_prior:
-    """Put a shard of the prior's tables into TabICL's own representations."""
+# Average the splits, rank TabICL on the tasks that have every score, and count the rest.
+use rule job as rank_models with:
     input:
-        tables=f"{PERF_FOLDER}/prior/shard-{{shard}}.parquet",
-        checkpoint=model_checkpoint,
+        unpack(inputs_of("rank_models")),
     output:
-        embedded=f"{PERF_FOLDER}/embedded/prior/{{shard}}.parquet",
+        **tables("task_scores", "task_standings", "task_counts", "tasks_left_out"),
     log:
-        f"{LOGS}/embed_model_prior/{{shard}}.log",
-    benchmark:
-        f"{BENCHMARKS}/embed_model_prior/{{shard}}.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(3000),
-        runtime=scaled(120),
-    params:
-        share=[0, 1],
-        device=PERF.inference.device,
-        timeout=PERF.timeout,
-        version=checkpoint_version,
-        code=code("embed_tables", *MODEL_PACKAGES),
-    script:
-        "../workflow/scripts/embed_tables.py"
+        "<results>/logs/rank_models.log",
 
 
-rule rank_models:
-    """Average the splits, rank TabICL on the tasks that have every score, and count the rest."""
+# Measure each task's distance from the prior, in each representation.
+use rule job as measure_distances with:
     input:
-        unpack(score_files),
-        tasks=TASK_FILES,
+        unpack(inputs_of("measure_distances")),
     output:
-        **SCORE_TABLES,
+        **tables("task_distances", "task_properties", "model_prior"),
     log:
-        f"{LOGS}/rank_models.log",
-    benchmark:
-        f"{BENCHMARKS}/rank_models.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(1000),
-        runtime=scaled(5),
-    params:
-        published={name: of["published"] for name, of in PERF.plain()["benchmarks"].items()},
-        name_in_tabarena=RELEASE and RELEASE.in_tabarena,
-        version=published_version,
-        code=code("rank_models"),
-    script:
-        "../workflow/scripts/rank_models.py"
+        "<results>/logs/measure_distances.log",
 
 
-rule measure_distances:
-    """Measure each task's distance from the prior, in each representation."""
+# Correlate every distance with every measure of performance.
+use rule job as correlate with:
     input:
-        unpack(embedding_files),
-        tasks=TASK_FILES,
-        prior=MODEL_PRIOR_SHARDS,
+        unpack(inputs_of("correlate")),
     output:
-        **DISTANCE_TABLES,
+        **tables("correlation", "partial_correlation", "context_sweep", "distance_spread"),
     log:
-        f"{LOGS}/measure_distances.log",
-    benchmark:
-        f"{BENCHMARKS}/measure_distances.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(TASK_MB),
-        runtime=scaled(20),
-    params:
-        benchmarks=list(PERF.benchmarks),
-        representations=PERF.representations,
-        features=CONFIG.features.plain(),
-        code=code("measure_distances"),
-    script:
-        "../workflow/scripts/measure_distances.py"
-
-
-rule correlate:
-    """Correlate every distance with every measure of performance."""
-    input:
-        **tables("task_standings", "task_distances", "task_properties"),
-    output:
-        **CORRELATION_TABLES,
-    log:
-        f"{LOGS}/correlate.log",
-    benchmark:
-        f"{BENCHMARKS}/correlate.tsv"
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=scaled(1000),
-        runtime=scaled(5),
-    params:
-        code=code("correlate"),
-    script:
-        "../workflow/scripts/correlate.py"
+        "<results>/logs/correlate.log",

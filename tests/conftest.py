@@ -15,12 +15,10 @@ import yaml
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.fixture(scope="session")
-def shared_data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real test data is not beside the checkout")
-    return folder
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """So that the tests neither read nor fill the user's cache."""
+    os.environ["TABGAP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def blocks(page, language):
@@ -31,6 +29,16 @@ def start_as_from_a_terminal(command, **options):
     """In a process group of its own, and heeding Ctrl-C, which a background job ignores."""
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **options)
+
+
+def shell(script, folder, succeeds=True):
+    """What a script printed: on success its output alone, and on failure its messages too."""
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout if succeeds else done.stdout + done.stderr
 
 
 def crash(*_):
@@ -68,9 +76,9 @@ class Project:
         assert (done.returncode == 0) == succeeds, done.stdout
         return done.stdout
 
-    def jobs(self, *arguments):
+    def jobs(self, *arguments, **options):
         """How many jobs of each rule a run does. Add "-n" to plan it only."""
-        stats = self.run(*arguments).partition("Job stats:")[2].partition("\ntotal")[0]
+        stats = self.run(*arguments, **options).partition("Job stats:")[2].partition("\ntotal")[0]
         return Counter({rule: int(n) for rule, n in re.findall(r"(?m)^(\w+) +(\d+)$", stats)})
 
     def table(self, name):

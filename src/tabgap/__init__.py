@@ -1,23 +1,41 @@
 """How far is a synthetic prior from real tables?"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-# Imported on first use, so that a job pays only for the modules that it needs.
-_PUBLIC = {
-    "PriorStream": "tabgap.priors.stream",
-    "TabgapError": "tabgap.errors",
-    "compare": "tabgap.api",
-    "coverage": "tabgap.gap.coverage",
-    "discriminate": "tabgap.gap.discriminator",
-    "featurize": "tabgap.api",
-    "read_table": "tabgap.tables.reading",
-    "sample": "tabgap.api",
-}
-__all__ = list(_PUBLIC)
+if TYPE_CHECKING:
+    from tabgap.api import compare, featurize, sample
+    from tabgap.errors import TabgapError
+    from tabgap.gap.coverage import coverage
+    from tabgap.gap.discriminator import discriminate
+    from tabgap.priors.stream import PriorStream
+    from tabgap.tables.reading import read_table
 
+__all__ = [
+    "PriorStream",
+    "TabgapError",
+    "compare",
+    "coverage",
+    "discriminate",
+    "featurize",
+    "read_table",
+    "sample",
+]
 
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module 'tabgap' has no attribute {name!r}")
-    return getattr(import_module(_PUBLIC[name]), name)
+if not TYPE_CHECKING:
+    # Imported on first use, so that a command or a job pays only for the modules that it needs.
+    _ELSEWHERE = {
+        "PriorStream": "priors.stream",
+        "TabgapError": "errors",
+        "coverage": "gap.coverage",
+        "discriminate": "gap.discriminator",
+        "read_table": "tables.reading",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'tabgap' has no attribute {name!r}")
+        return getattr(import_module(f"tabgap.{_ELSEWHERE.get(name, 'api')}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,7 +1,7 @@
 """The Python API for tables held in memory."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,34 +9,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabgap.corpora.build import index_corpus, to_record
+from tabgap.corpora.build import require_enough, to_record
+from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError, TooFewTables, UnusableTable
+from tabgap.features.preprocess import Preprocess
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, featurize_table, known_feature_set
-from tabgap.gap.comparison import featurize_side, measure
-from tabgap.gap.sampling import draw_pair
-from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.summary import summarise
+from tabgap.gap import comparison
+from tabgap.gap.settings import ComparisonSettings
+from tabgap.priors.function import forget_imported
 from tabgap.priors.prior import Prior, prior_entry
+from tabgap.priors.python import as_table
+from tabgap.seeds import keeping_globals
 from tabgap.settings import explained
-from tabgap.tables.shards import list_records
 from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
-_PAPER_SETS = tuple(name for name, each in FEATURE_SETS.items() if not each.needs_target)
+_PAPER_SETS = ("full", "scalars", "histograms", "col_hists", "corr_hists")
 
 
-def featurize(table: pd.DataFrame, feature_set: str = "full") -> np.ndarray:
-    """A 2-D array with one row a sample, which is the table, or under `col_hists` a column.
+def featurize(table: pd.DataFrame | np.ndarray, feature_set: str = "full") -> np.ndarray:
+    """Describe a table by numbers that ignore its names, units and order.
 
-    A table that yields no sample gives no row. Missing and infinite cells are left out of each
-    statistic, and no feature is ever NaN. `task` takes the last column as the target.
+    Parameters
+    ----------
+    table : DataFrame or 2-D array
+        Missing and infinite cells are left out of each statistic.
+    feature_set : str
+        Which features to compute. `task` takes the last column as the target.
 
+    Returns
+    -------
+    ndarray of shape (samples, features)
+        A sample is the table, or under `col_hists` one of its numeric columns. A table that
+        yields no sample gives no row. No feature is ever NaN.
+
+    Examples
+    --------
     >>> featurize(pd.DataFrame({"size": [1.5, 2.0, None, 7.0], "kind": list("aabc")})).shape
     (1, 70)
     """
     needs_target = FEATURE_SETS[known_feature_set(feature_set)].needs_target
-    held = Table.from_frame(_as_frame(table), needs_target)
+    held = Table.from_frame(as_table(table, "the table is"), needs_target)
     return featurize_table(held, [feature_set], FeatureSettings())[feature_set]
 
 
@@ -49,29 +63,50 @@ def sample(
     columns: int | None = None,
     **params: Any,
 ) -> list[pd.DataFrame]:
-    """`n` tables from a prior, each with its target last.
+    """Draw tables from a prior. The caller's random generators are left as they were.
 
-    `prior` is a built-in prior's name, "module:function" or the path of a fitted prior's file.
-    `columns` counts the target. Without `rows` and `columns`, the prior takes its own shapes.
-    A draw that the prior declines is replaced by another, with a warning.
+    Parameters
+    ----------
+    prior : str or Path
+        A built-in prior's name, "module:function", or a fitted prior's file.
+    n : int
+        How many tables. A draw that the prior declines is replaced, with a warning.
+    seed : int
+        With `params`, it decides the tables. Other `params` give independent tables.
+    rows, columns : int, optional
+        Each table's shape, where `columns` counts the target. By default, the prior's own.
+    **params
+        The prior's parameters.
 
+    Returns
+    -------
+    list of DataFrame
+        Each has its target last.
+
+    Examples
+    --------
     >>> [table.shape for table in sample("forest", 2, rows=100, columns=6, max_depth=3)]
     [(100, 6), (100, 6)]
     """
+    forget_imported()
     with explained():
         source = parse_source(prior_entry(str(prior)) | {"params": params, "seed": seed})
     if not isinstance(source, Prior):
         raise TabgapError(f"{prior} is not a prior")
     source.check()
+    source.prepare()
     shapes = [(rows or source.rows, columns)] if rows or columns else []
-    entries = source.entries(Request("sample", 2 * n + 20, shapes))
+    # From one seed, two settings would give many tables twice, and look closer than chance.
+    changed = source.model_dump(mode="json", exclude_defaults=True).get("params")
+    name = f"sample {sorted(changed.items())}" if changed else "sample"
     tables: list[pd.DataFrame] = []
-    for entry in entries:
-        if len(tables) < n:
-            try:
-                tables.append(entry.load())
-            except UnusableTable as error:
-                warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
+    with keeping_globals():
+        for entry in (entries := source.entries(Request(name, 2 * n + 20, shapes))):
+            if len(tables) < n:
+                try:
+                    tables.append(entry.load())
+                except UnusableTable as error:
+                    warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
     if len(tables) < n:
         raise TabgapError(f"{prior} gave only {len(tables)} tables in {len(entries)} draws")
     return tables
@@ -84,64 +119,93 @@ def compare(
     feature_sets: Sequence[str] = _PAPER_SETS,
     sample_size: int = 500,
     rounds: int = 20,
-    seed: int = 0,
+    seed: int | Sequence[int] = 0,
     match_rows: bool = True,
     min_rows: int = 64,
     families: bool | tuple[bool, bool] = True,
+    preprocess: Preprocess = "raw",
+    features: Mapping[str, Any] | None = None,
+    coverage: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """One row a feature set, with AUC, recall, precision, reach and their intervals.
+    """Measure how far a prior's tables are from real ones, exactly as the workflow does.
 
-    A is the prior. `families` counts tables with the same column names as one piece of evidence;
-    `(False, True)` does so for B alone, as the workflow does for a prior.
-    `result.attrs["skipped"]` lists the tables left out, and `result.attrs["not_compared"]` the
-    feature sets that too few tables yield, with reasons.
+    Parameters
+    ----------
+    tables_a, tables_b : iterable of DataFrame
+        The prior's tables, and the real ones.
+    feature_sets : sequence of str
+        With `task` among them, each table's last column is its target.
+    sample_size : int
+        Tables a side, at most.
+    rounds : int
+        Rounds of the discriminator, for each seed.
+    seed : int or sequence of int
+        Each seed draws its own sample, and the results are their mean.
+    match_rows : bool
+        Cut both sides to the same row counts, so that length alone is no gap.
+    min_rows : int
+        A table with fewer rows is skipped.
+    families : bool or (bool, bool)
+        Count the exports of one data set as one piece of evidence. `(False, True)` does so for B
+        alone, which suits a prior that names its columns.
+    preprocess : {"raw", "standardize", "power", "quantile"}
+        Put the numeric columns of both sides through TabICL's input pipeline first.
+    features, coverage : mapping, optional
+        The keys of those parts of the config, such as `{"k": 3}`.
+
+    Returns
+    -------
+    DataFrame
+        A row a feature set: `auc`, `recall`, `precision` and `reach` with their intervals, and
+        `copied`. `attrs["skipped"]` lists the tables left out, and `attrs["not_compared"]` the
+        feature sets that too few tables yield, with reasons.
+
+    Examples
+    --------
+    >>> narrow, wide = (sample("forest", 30, rows=64, columns=count) for count in (3, 30))
+    >>> compare(narrow, wide, feature_sets=["full"], rounds=2).auc.tolist()
+    [1.0]
     """
-    with_targets = [FEATURE_SETS[known_feature_set(name)].needs_target for name in feature_sets]
-    kind = _WithTargets if any(with_targets) else Source
-    related = dict(zip("ab", np.broadcast_to(families, 2).tolist(), strict=True))
-    tables, indexes = {}, {}
-    for side, frames in {"a": tables_a, "b": tables_b}.items():
-        source = kind(source="memory", families=related[side])
-        entries = (Entry(f"{at:06}", partial(_as_frame, frame)) for at, frame in enumerate(frames))
-        records = [to_record(source, side, min_rows, entry) for entry in entries]
-        tables[side] = {record.id: record.table for record in records if record.table}
-        indexes[side] = index_corpus(side, [list_records(records)], min_rows).set_index("table")
-    usable_a, usable_b = (index[index.reason == ""] for index in indexes.values())
-    drawn = draw_pair(usable_a, usable_b, ("a", "b"), sample_size, seed)
-    drawn = drawn.with_matched_rows() if match_rows else drawn
-    settings = FeatureSettings()
+    sets = {name: FEATURE_SETS[known_feature_set(name)] for name in feature_sets}
+    with explained():
+        settings = ComparisonSettings.model_validate(
+            {"sample_size": sample_size, "bootstrap_rounds": rounds, "match_rows": match_rows}
+            | {"preprocess": preprocess, "features": features or {}, "coverage": coverage or {}}
+        )
+    kind = _WithTargets if any(each.needs_target for each in sets.values()) else Source
     a, b = (
-        featurize_side(((id, of[id]) for id in side.index), side, seed, feature_sets, settings)
-        for of, side in zip(tables.values(), (drawn.a, drawn.b), strict=True)
+        _in_memory(name, frames, kind(source="memory", families=related), min_rows)
+        for name, frames, related in zip(
+            "ab", (tables_a, tables_b), np.broadcast_to(families, 2), strict=True
+        )
     )
-
-    rows, not_compared = [], {}
-    for name in feature_sets:
-        names = FEATURE_SETS[name].names(settings)
-        try:
-            result = measure(
-                a[name], b[name], len(drawn.a), rounds, seed, CoverageSettings(), names
-            )
-            rows.append({"feature_set": name} | summarise([result]))
-        except TooFewTables as error:
-            not_compared[name] = str(error)
-    if not rows:
+    kin = [comparison.sampling.kinship(a, b)]
+    result = comparison.Comparison.joined(
+        comparison.compare([a], b, sets, settings, each, kin) for each in np.ravel(seed).tolist()
+    )
+    not_compared = {each.feature_set: each.reason for each in result.refused}
+    if not result.measured:
         raise TooFewTables("; ".join(f"{name}: {why}" for name, why in not_compared.items()))
-    comparison = pd.DataFrame(rows)
-    shared = set(usable_a.digest) & set(usable_b.digest)
-    comparison.attrs["not_compared"] = not_compared
-    comparison.attrs["skipped"] = [
-        (side, int(id), reason or "found on both sides")
-        for side, index in indexes.items()
-        for id, reason, digest in index[["reason", "digest"]].itertuples()
+    table, shared = result.summary().drop(columns=["a", "b"]), {*a.index.digest} & {*b.index.digest}
+    table.attrs["not_compared"] = not_compared
+    table.attrs["skipped"] = [
+        (side.name, int(id), reason or "found on both sides")
+        for side in (a, b)
+        for id, reason, digest in side.found[["table", "reason", "digest"]].values
         if reason or digest in shared
     ]
-    return comparison
+    return table
 
 
 class _WithTargets(Source):
     has_targets = True
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
-    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+def _in_memory(name: str, frames: Iterable[Any], source: Source, min_rows: int) -> Corpus:
+    what = f"a table of {name} is"
+    entries = (Entry(f"{at:06}", partial(as_table, each, what)) for at, each in enumerate(frames))
+    records = [to_record(source, min_rows, entry) for entry in entries]
+    require_enough(
+        name, (corpus := Corpus.of_records(name, records, source.families)).found, min_rows
+    )
+    return corpus

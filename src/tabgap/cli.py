@@ -4,9 +4,8 @@ import typer
 
 from tabgap.commands.check import check
 from tabgap.commands.compare import compare
-from tabgap.commands.init import init
 from tabgap.commands.inspect import inspect
-from tabgap.commands.run import run
+from tabgap.commands.workflow import init, run
 from tabgap.errors import TabgapError
 
 app = typer.Typer(
@@ -23,6 +22,6 @@ for command in (compare, check, inspect, init):
 def main() -> None:
     try:
         app(prog_name="tabgap")
-    except TabgapError as error:
+    except (TabgapError, OSError) as error:  # the second names its file
         typer.echo(f"tabgap: {error}", err=True)
         raise SystemExit(2) from None

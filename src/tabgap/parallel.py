@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -10,10 +11,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
@@ -23,7 +24,11 @@ from tabgap.errors import TabgapError, UnusableTable, describe
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+HUNG, CRASHED = "stopped after", "its process died with exit code"
+"""How the reason for each of those failures starts."""
+
 _inherited: dict[str, Any] = {}
+_stopped: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -32,26 +37,34 @@ class Failure:
 
     reason: str
     traceback: str = ""
-    """Empty for a hang, a crash or an `UnusableTable`; set for any other exception."""
-    hung: bool = False
-    declined: bool = False
-    """The work raised `UnusableTable`."""
+    """Of an exception that is not tabgap's own."""
+    kind: Literal["raised", "declined", "hung", "crashed"] = "raised"
+    """`declined` means that the work raised `UnusableTable`."""
+
+    def __str__(self) -> str:
+        return self.traceback or self.reason
+
+
+def stopped_so_far() -> int:
+    """How many items of this process have hung or crashed. More time or memory may mend those."""
+    return len(_stopped)
 
 
 @contextmanager
 def forked(
-    work: Callable[[Any], Any], workers: int, timeout: float | None
+    work: Callable[[Any], Any], workers: int, timeout: float | None, prepare: Callable | None = None
 ) -> Iterator[Callable[[Any], Callable[[], Any]]]:
     """Gives `start(item)`, which returns a function that waits for the result or `Failure`.
 
     Workers are forked and use one thread each. `work` need not pickle, and what it caches lasts
     until its worker is stopped. Import heavy libraries first, or each worker imports them inside
-    its first item's `timeout`.
+    its first item's `timeout`. A user's code is imported by `prepare` instead, which each worker
+    calls as it starts, because threads that an import has started do not survive a fork.
     """
     pool = ProcessPool(
         workers,
         initializer=_start_worker,
-        initargs=[work, os.getpid()],
+        initargs=[work, prepare, os.getpid()],
         context=multiprocessing.get_context("fork"),
     )
     try:
@@ -68,9 +81,10 @@ def attempt_each(
     items: Sequence[Item],
     workers: int = 1,
     timeout: float | None = None,
+    prepare: Callable | None = None,
 ) -> Iterator[Result | Failure]:
     """Yield `work(item)` or a `Failure` for each item, in order. Only results need to pickle."""
-    with forked(lambda position: work(items[position]), workers, timeout) as start:
+    with forked(lambda position: work(items[position]), workers, timeout, prepare) as start:
         running: deque[Callable[[], Any]] = deque()
         for position in range(len(items)):
             running.append(start(position))
@@ -80,12 +94,18 @@ def attempt_each(
             yield running.popleft()()
 
 
-def _start_worker(work: Callable, parent: int) -> None:
+def _start_worker(work: Callable, prepare: Callable | None, parent: int) -> None:
     _inherited["work"] = work
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    # A pool of the work's own would inherit pebble's handler, and at times not stop when told to.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.dup2(2, 1)  # what the work prints must not mix with a command's own output
+    if prepare:
+        with suppress(Exception):  # the first item meets the same fault, and reports it
+            prepare()
     threadpool_limits(1)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
 
 
 def _die_with(parent: int) -> None:
@@ -99,19 +119,31 @@ def _attempt(item: Any) -> Any:
     try:
         return _inherited["work"](item)
     except UnusableTable as error:
-        return Failure(describe(error), declined=True)
+        return Failure(describe(error), kind="declined")
     except TabgapError as error:
-        return Failure(describe(error), str(error))  # which says all that a user needs
-    except Exception as error:
-        return Failure(describe(error), traceback.format_exc())
+        return Failure(str(error))
+    except (Exception, SystemExit) as error:
+        return Failure(describe(error), own_traceback(error))
+
+
+def own_traceback(error: BaseException) -> str:
+    """The traceback from the first frame that is not tabgap's, or all of it if each is."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__name__", "").startswith(
+        ("tabgap", "importlib")
+    ):
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace or error.__traceback__))
 
 
 def _outcome(future: Future, timeout: float | None) -> Any:
     try:
         return future.result()
     except TimeoutError:
-        return Failure(f"stopped after {timeout:g} s", hung=True)
+        _stopped.append("hung")
+        return Failure(f"{HUNG} {timeout:g} s", kind="hung")
     except BrokenProcessPool:
         raise TabgapError("a worker process died as it started. Is memory short?") from None
     except ProcessExpired as error:
-        return Failure(f"its process died with exit code {error.exitcode}")
+        _stopped.append("crashed")
+        return Failure(f"{CRASHED} {error.exitcode}", kind="crashed")

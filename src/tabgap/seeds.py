@@ -3,6 +3,8 @@
 import hashlib
 import random
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -24,3 +26,20 @@ def seed_globals(rng: np.random.Generator) -> None:
     np.random.seed(numpy_seed)
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(torch_seed)
+
+
+@contextmanager
+def keeping_globals() -> Iterator[None]:
+    """Give the caller's global generators back as they were, whatever the block does to them."""
+    torch = sys.modules.get("torch")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    torch_state = torch.get_rng_state() if torch else None
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        if torch:
+            torch.set_rng_state(torch_state)
+        elif imported := sys.modules.get("torch"):
+            imported.default_generator.seed()  # as unseeded as a new import is

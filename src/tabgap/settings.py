@@ -1,11 +1,11 @@
 """The base of every part of the config."""
 
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from tabgap.errors import TabgapError, suggest
@@ -34,6 +34,7 @@ def _distinct(values: list) -> list:
 
 
 Distinct = AfterValidator(_distinct)
+Shards = Annotated[int, Field(ge=1, le=9999)]
 
 
 @contextmanager
@@ -62,6 +63,9 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    incidental: ClassVar[frozenset[str]] = frozenset()
+    """Keys that decide no result, such as a time limit, or where a folder lies."""
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
@@ -71,8 +75,32 @@ class Settings(BaseModel):
         return given
 
     def plain(self) -> dict[str, Any]:
-        """As JSON values, which Snakemake can compare from one run to the next."""
+        """As JSON values."""
         return self.model_dump(mode="json")
+
+    def check(self) -> None:
+        """Raise `TabgapError` for a fault that shows before any job, such as a missing folder."""
+
+    # The rest decide when a job that is given these settings runs again.
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(self.incidental))
+
+    def version(self) -> Any:
+        """Plain values that change with the files and packages that these settings name."""
+        return None
+
+    def behaviour(self) -> dict[str, str]:
+        """Digests of a few trial results, which show a change that no file does."""
+        return {}
+
+    def parts(self) -> Sequence["Settings"]:
+        """Other settings that these stand for and that are not among their fields."""
+        return ()
+
+    def is_private(self) -> bool:
+        """Whether the user's own files or code are used. Such work never leaves their project."""
+        return False
 
 
 class StageSettings(Settings):

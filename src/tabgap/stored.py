@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 VERSION_TAG = {b"tabgap.format": str(FORMAT_VERSION).encode()}
 
-AnyPath = str | Path
+AnyPath = str | os.PathLike[str]
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def replacing(path: AnyPath) -> Iterator[Path]:
     """A temporary path that becomes `path` only if the block succeeds."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{os.getpid()}.partial.{target.name}")
+    partial = target.with_name(f".{secrets.token_hex(4)}.partial.{target.name}")
     try:
         yield partial
         partial.replace(target)
@@ -82,6 +83,11 @@ def read_frames(paths: Sequence[AnyPath]) -> pd.DataFrame:
     return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
 
+def printable(value: object) -> str:
+    """As text that can be stored, which a file's undecodable name is not."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
 def write_text(text: str, path: AnyPath) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
@@ -102,8 +108,12 @@ def publish(frame: pd.DataFrame, paths: Sequence[AnyPath]) -> None:
     """Write a result as (CSV, Parquet). Later jobs read the Parquet, where damage shows."""
     csv, parquet = paths
     write_frame(frame, parquet)
-    with replacing(csv) as partial:
-        frame.map(_defuse_formula).to_csv(partial, index=False)
+    write_text(as_csv(frame), csv)
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    return frame.assign(**texts.map(_defuse_formula)).to_csv(index=False)
 
 
 def _defuse_formula(cell: object) -> object:

@@ -6,11 +6,10 @@ import pytest
 
 from tabgap import stored
 from tabgap.corpora import uci
-from tabgap.corpora.build import family_of, index_corpus, load_records
+from tabgap.corpora.build import load_records, require_enough
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
-from tabgap.gap.sampling import draw_by_source, draw_self
-from tabgap.tables.shards import list_records
+from tabgap.gap.sampling import BY_SOURCE, SELF, draw_yardstick
 from tabgap.tables.source import Entry, Source
 from tests.conftest import crash
 
@@ -23,7 +22,9 @@ def table(seed, rows=70):
 
 def index_of(frames, sources=lambda n: None):
     entries = [Entry(f"{n:03}", frame.copy, sources(n)) for n, frame in enumerate(frames)]
-    return index_corpus("mine", [list_records(load_records(SOURCE, "mine", entries, 64))], 64)
+    index = Corpus.of_records("mine", load_records(SOURCE, "mine", entries, 64), True).found
+    require_enough("mine", index, 64)
+    return index
 
 
 def test_a_prior_is_not_asked_for_thousands_of_columns(tmp_path):
@@ -32,16 +33,6 @@ def test_a_prior_is_not_asked_for_thousands_of_columns(tmp_path):
     corpus = Corpus(tmp_path / "index.parquet")
     assert corpus.index["columns"].max() == 3000
     assert corpus.shapes()[:2] == [(64, 2048), (70, 3)]
-
-
-@pytest.mark.parametrize("names", ["x0 x1 x2", "V1 V2 class", "0 1 2", "feature_1 y"])
-def test_numbered_names_make_no_family(names):
-    assert family_of(names.split()) is None
-
-
-@pytest.mark.parametrize("names", ["date PM10", "country 1990 1991", "q1 q2 age sex"])
-def test_other_names_make_one_in_any_order(names):
-    assert family_of(names.split()) == family_of(names.split()[::-1]) is not None
 
 
 def test_an_error_a_hang_and_a_crash_each_cost_one_table():
@@ -64,10 +55,10 @@ def test_too_small_a_corpus_names_the_cause():
 
 def test_yardsticks_are_disjoint_in_tables_and_in_sources():
     index = index_of(map(table, range(120)), lambda n: f"package {n % 12}").set_index("table")
-    own, by_source = draw_self(index, "mine", 50, 0), draw_by_source(index, "mine", 50, 0)
-    assert len(own.a) == len(own.b) == len(by_source.a) == len(by_source.b) == 50
-    assert not set(own.a.index) & set(own.b.index)
-    assert not set(by_source.a.source) & set(by_source.b.source)
+    own, by_source = (draw_yardstick(index, "mine", kind, 50, 0) for kind in (SELF, BY_SOURCE))
+    assert {len(side) for side in (*own, *by_source)} == {50}
+    assert not set(own[0].index) & set(own[1].index)
+    assert not set(by_source[0].source) & set(by_source[1].source)
 
 
 @pytest.mark.parametrize(

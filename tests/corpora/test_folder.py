@@ -78,19 +78,19 @@ def test_a_file_can_set_a_folders_setting_back_to_its_default(tmp_path):
     assert found["clean.csv"].table.names == found["titled.csv"].table.names == ("a", "b")
 
 
-def test_adding_editing_or_removing_a_file_changes_the_fingerprint(tmp_path):
+def test_adding_editing_or_removing_a_file_changes_the_digest(tmp_path):
     source = folder(tmp_path)
     (tmp_path / "a.csv").write_text(CSV)
-    seen = [source.fingerprint()]
+    seen = [source.digest()]
     (tmp_path / "b.csv").write_text(CSV)
-    seen.append(source.fingerprint())
+    seen.append(source.digest())
     (tmp_path / "b.csv").write_text(CSV + "5,6\n")
-    seen.append(source.fingerprint())
+    seen.append(source.digest())
     (tmp_path / "a.csv").unlink()
-    seen.append(source.fingerprint())
+    seen.append(source.digest())
     (tmp_path / "notes.md").write_text("no table")
     assert len(set(seen)) == 4
-    assert source.fingerprint() == seen[-1]
+    assert source.digest() == seen[-1]
 
 
 @pytest.mark.parametrize(("name", "message"), [("absent", "no folder"), (".", "with table files")])

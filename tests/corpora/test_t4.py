@@ -52,7 +52,6 @@ def test_chunks_on_disk(tmp_path):
     assert found["h__a=__4"].reason == "exact duplicate of h__a=__1"
     assert "not a readable zip" in found["chunk-2.zip"].reason
     assert found["h__b=__2"].table.cells.tolist() == [[0, 1, 0], [0, 0, 1]]
-    assert found["x"].source == found["x"].family
 
 
 def test_check(tmp_path):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -11,7 +10,6 @@ from tabgap.errors import TabgapError
 from tabgap.tables.source import Request, parse_source
 from tests.corpora.stand_in import records, serving, zipped
 
-PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "tabfm" / "all_kaggle_datasets.txt"
 TOKEN = "kaggle_secret"
 
 
@@ -124,6 +122,8 @@ def test_a_local_list_is_checked(tmp_path):
         source.check()
 
 
-@pytest.mark.skipif(not PUBLISHED.is_file(), reason="the shared folder of real files is absent")
-def test_the_published_list_parses():
-    assert len(parse_source({"source": "tabfm", "datasets": str(PUBLISHED)})._read_list()) == 383
+def test_a_list_may_hold_links_and_handles(tmp_path):
+    lines = ["https://www.kaggle.com/datasets/ann/b-2/", "bob/a_1", "", "ann/b-2"]
+    (tmp_path / "list.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    source = parse_source({"source": "tabfm", "datasets": str(tmp_path / "list.txt")})
+    assert source._read_list() == ["ann/b-2", "bob/a_1"]

@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tabgap.features.sets import FEATURE_SETS
 from tabgap.fitting.ablation import ablation_tables, crossed_mean
-from tabgap.fitting.sides import Protocol, Side, compare_sides
+from tabgap.gap.comparison import compare
+from tabgap.gap.settings import ComparisonSettings
 
 
 @pytest.mark.parametrize(("by_task", "by_seed"), [(1, 0), (1, 0.3), (0, 0.1)])
@@ -30,10 +32,11 @@ def test_differences_are_paired_and_a_failed_task_is_left_out_for_every_prior(re
     )
     scores.loc[100, ["auc", "reason"]] = np.nan, "out of memory"
     tasks = pd.DataFrame({"table": list(difficulty), "source": "b", "reason": ""})
-    drawn, test = (Side.of_corpus(each, each.index.index, 30, 0) for each in (base, real))
-    (gap,) = compare_sides({"base": drawn}, test, ["full"], Protocol(bootstrap_rounds=2), 0)
+    drawn = [base.only(base.index.index, prior) for prior in gains]
+    settings = ComparisonSettings(sample_size=30, bootstrap_rounds=2)
+    gaps = compare(drawn, real, {"full": FEATURE_SETS["full"]}, settings, 0)
 
-    tables = ablation_tables(scores, [gap | {"prior": prior} for prior in gains], tasks)
+    tables = ablation_tables(scores, gaps, tasks)
     result = tables["prior_ablation"].set_index("prior")
     assert set(result.tasks) == {29}
     assert tables["ablation_left_out"].reason.tolist() == [

@@ -11,21 +11,24 @@ from torch.utils.data import DataLoader
 
 import tabgap
 from tabgap.errors import TabgapError, TooFewTables
+from tabgap.features.sets import FEATURE_SETS
 from tabgap.fitting.ablation import unseen_tasks
 from tabgap.fitting.evaluation import evaluate, novelty
-from tabgap.fitting.overlap import seen_as
 from tabgap.fitting.settings import FitSettings
-from tabgap.fitting.sides import Protocol
 from tabgap.fitting.splits import split_by_source
-from tabgap.gap.summary import summarise
+from tabgap.gap.settings import ComparisonSettings
 from tabgap.priors.fitted import Fitted
 from tabgap.priors.fitted.dependence import shuffled_within_classes
 from tabgap.priors.fitted.model import Form
+from tabgap.priors.prior import draw
+from tabgap.search.validation import validate
+from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.source import Request, parse_source
 from tabgap.tables.table import Table
 from tabgap.tasks.task import TaskLimits, as_task
 from tests.conftest import blocks
+from tests.fitting.conftest import build
 
 THRESHOLD = """
 import pandas as pd
@@ -52,10 +55,13 @@ def test_a_corpus_of_one_source_is_refused(real):
 def test_the_fit_closes_much_of_the_gap_and_targets_stay_learnable(
     real, parts, base, forest, saved
 ):
-    protocol = Protocol(bootstrap_rounds=5)
-    result = evaluate(real, parts, base, Fitted.over(forest, saved), ["full", "task"], protocol, 0)
-    assert [gap.get("reason") for gap in result["gaps"]] == [None] * 6
-    gaps = {gap["prior"]: summarise([gap]) for gap in result["gaps"][:3]}
+    sets, fitted = (
+        {name: FEATURE_SETS[name] for name in ("full", "task")},
+        Fitted.over(forest, saved),
+    )
+    settings = ComparisonSettings(bootstrap_rounds=5)
+    compared, result = evaluate(real, parts, base, fitted, sets, settings, 64, 0)
+    gaps = compared.summary().query("feature_set == 'full'").set_index("a").to_dict("index")
     assert gaps["base"]["auc"] > 0.95 and gaps["fitted"]["auc"] < 0.85
     assert gaps["fitted"]["reach"] > gaps["base"]["reach"] + 0.3
     assert result["novelty"]["floor"] == 0 and result["novelty"]["fitted"] > 0.7
@@ -173,7 +179,7 @@ def test_a_task_that_the_fit_saw_is_left_out_whatever_its_name(real, parts, tmp_
     other = pd.DataFrame(np.random.default_rng(0).normal(777, size=(100, 4))).assign(y=[0, 1] * 50)
     tasks = {"renamed": frame, "new": other}
     tasks = {name: as_task(table, name, TaskLimits()) for name, table in tasks.items()}
-    assert seen_as(tasks, [("a", seen)]) == {"renamed": "a"}
+    assert find_copies(tasks.items(), [("a", seen)]) == {"renamed": "a"}
 
     write_shard([Record(*item) for item in tasks.items()], path := tmp_path / "tasks.parquet")
     records = {each.id: each for each in unseen_tasks(real, parts, {"b": path}, 20, TaskLimits())}
@@ -183,14 +189,39 @@ def test_a_task_that_the_fit_saw_is_left_out_whatever_its_name(real, parts, tmp_
     assert set(parts[tables]) == {"test"}
 
 
-def test_a_table_of_categories_or_a_file_of_the_same_name_counts_as_seen():
+def test_a_table_of_categories_counts_as_seen_and_a_shared_name_does_not():
     frames = {
         entry.id: entry.load()
         for entry in parse_source({"source": "uci"}).entries(Request("uci", 0))
         if entry.id in ("car", "nursery", "flare", "zoo")
     }
     tasks = {name: as_task(frame, name, TaskLimits()) for name, frame in frames.items()}
-    seen = {"mine/cars of 1997.csv": frames["car"], "mine/Zoo.csv.gz": frames["zoo"].iloc[:, :2]}
-    found = seen_as(tasks, [(id, Table.from_frame(frame)) for id, frame in seen.items()])
+    seen = {"mine/cars of 1997.csv": frames["car"], "mine/Zoo.csv.gz": pd.DataFrame(np.eye(70))}
+    found = find_copies(tasks.items(), [(id, Table.from_frame(each)) for id, each in seen.items()])
     assert len(tasks) == 4
-    assert found == {"car": "mine/cars of 1997.csv", "zoo": "mine/Zoo.csv.gz"}
+    assert found == {"car": "mine/cars of 1997.csv"}
+
+
+def test_the_fit_and_the_validation_give_the_numbers_of_the_api(real, parts, base, forest, saved):
+    sets, settings = (
+        {of: FEATURE_SETS[of] for of in ("full", "task")},
+        ComparisonSettings(bootstrap_rounds=2),
+    )
+    names, keywords = ["n", "auc", "reach", "recall"], {"feature_sets": ["full"], "rounds": 2}
+
+    def as_frames(tables):
+        return [table.to_frame() for table in tables]
+
+    # Tables of one length, numbers alone, and no families, so that frames lose nothing.
+    other = build("other", forest, forest.entries(Request("other", 60, [(64, 5)])))
+    own = build("own", forest, forest.entries(Request("own", 20, [(64, 5)])))
+    halves = pd.Series(["fit", "fit", "test"] * 20, other.index.index)
+    fit = evaluate(other, halves, own, forest, sets, settings, 64, 0)[0].summary()
+    test = as_frames(other.load(halves.index[halves == "test"]))
+    expected = tabgap.compare(as_frames(own.load()), test, **keywords)
+    assert fit[names].iloc[0].equals(expected[names].iloc[0])
+
+    validated = validate(forest, other, sets["full"], settings, 1, 0)
+    drawn = [draw(forest.sampler(), (64, 5), "validation", 0, 0, id) for id in other.index.index]
+    expected = tabgap.compare(drawn, as_frames(other.load()), **keywords)
+    assert [validated[name] for name in names] == expected[names].iloc[0].tolist()

@@ -6,8 +6,10 @@ import tabgap
 from examples.my_prior import sample
 from tabgap.errors import TooFewTables
 from tabgap.features.samples import Samples
-from tabgap.gap.ranking import difference_table, score_priors
-from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.comparison import Features, measure
+from tabgap.gap.results import ranking_tables
+from tabgap.gap.settings import Measuring
+from tabgap.gap.verdict import verdict
 
 
 def noise(seed, count, rows):
@@ -84,9 +86,78 @@ def test_two_draws_of_one_prior_do_not_differ_and_a_better_one_does():
     rng = np.random.default_rng(0)
     ids = np.array([f"{n:03}" for n in range(200)], dtype=object)
     shifts = {"old": 1.2, "old again": 1.2, "new": 0.3, "real": 0}
-    sides = {name: Samples(rng.normal(at, size=(200, 4)), ids, ids) for name, at in shifts.items()}
-    real = sides.pop("real")
-    differences = difference_table([score_priors(sides, real, 12, 0, CoverageSettings())])
+    sides = [
+        Features(name, 200, 0, {"x": Samples(rng.normal(at, size=(200, 4)), ids, name + ids)})
+        for name, at in shifts.items()
+    ]
+    measured = measure(sides, "x", "abcd", Measuring(bootstrap_rounds=12), 0)
+    differences = ranking_tables(measured)["differences"]
     closer = differences.set_index(["first", "second", "measure"]).closer.sort_index()
     assert set(closer["old", "old again"]) == {"no difference"}
     assert closer["old", "new", "auc"] == closer["old", "new", "reach"] == "new"
+
+
+def yearly_exports(seed, names):
+    """30 data sets of one population, each exported in 6 years with new rows."""
+    rng, tables = np.random.default_rng(seed), []
+    for number in range(30):
+        whole = sample(rng, 6 * 150, rng.integers(4, 12))
+        whole = whole * rng.lognormal(size=whole.shape[1]) + rng.normal(0, 9, whole.shape[1])
+        for year in range(6):
+            part = whole[year::6].reset_index(drop=True)
+            tables.append(part.set_axis(names(f"{seed} {number}", year, part.shape[1]), axis=1))
+    return tables
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        lambda of, year, count: [
+            f"total {2020 + year}",
+            *(f"{at} of {of}." for at in range(1, count)),
+        ],
+        lambda of, year, count: [f"V{at + 1}" for at in range(count)],
+    ],
+    ids=["a name holds the year", "numbered names"],
+)
+def test_yearly_exports_of_one_population_show_no_gap(names):
+    result = full(yearly_exports(0, names), yearly_exports(1, names))
+    assert result.auc_low < 0.5 < result.auc_high and result.auc < 0.65 and result.copied == 0
+
+
+def test_two_settings_of_one_prior_are_independent_draws():
+    a, b = (
+        tabgap.sample("forest", 150, rows=100, columns=8, base_rows=100, **changed)
+        for changed in ({}, {"max_classes": 8})
+    )
+    result = full(a, b)
+    assert (result.n, result.copied) == (150, 0)
+    assert result.auc == pytest.approx(0.53, abs=0.1)
+
+
+def test_a_prior_that_replays_the_corpus_is_named_and_is_not_below_chance():
+    rng = np.random.default_rng(0)
+    real = [sample(rng, 150, rng.integers(4, 12)) for _ in range(80)]
+    replayed = [table + 0.001 * table.std().values * rng.normal(size=table.shape) for table in real]
+    result = full([table.sample(140, random_state=rng) for table in replayed], real)
+    assert result.copied > 0.95 and result.auc_high > 0.5
+    assert "mine replays real" in verdict({"a": "mine", "b": "real", **result}, None)
+
+
+def test_columns_beyond_what_a_prior_is_asked_for_are_no_gap():
+    rng = np.random.default_rng(0)
+    real = [rng.normal(size=(64, width)) for width in rng.integers(2100, 2400, 20)]
+    result = full([rng.normal(size=(64, 2048)) for _ in real], real)
+    assert result.auc < 0.75
+
+
+@pytest.mark.parametrize(("name", "start"), [("index", 0), ("...1", 1), ("id", 1), ("Nr", 0)])
+def test_a_first_column_that_counts_the_rows_changes_nothing(name, start):
+    a, b = noise(0, 25, 70), noise(1, 25, 70)
+    counted = [table.set_axis(table.index + start).reset_index(names=name) for table in a]
+    assert full(counted, b).equals(full(a, b))
+
+
+def test_neither_order_nor_names_of_tables_decide_a_figure():
+    a, b = noise(0, 30, 70), noise(1, 40, 90)
+    assert full(a[::-1], b[::-1], sample_size=25).equals(full(a, b, sample_size=25))

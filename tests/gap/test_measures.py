@@ -5,11 +5,11 @@ from sklearn.metrics import roc_auc_score
 import tabgap
 from tabgap.errors import TabgapError, TooFewTables
 from tabgap.features.samples import Samples
-from tabgap.gap.comparison import measure
+from tabgap.gap.comparison import Features, measure
 from tabgap.gap.discriminator import roc_auc
 from tabgap.gap.neighbours import nearest
-from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.summary import summarise
+from tabgap.gap.results import summarise
+from tabgap.gap.settings import Measuring
 from tabgap.gap.verdict import grade
 from tests import reference
 
@@ -90,19 +90,22 @@ def test_bad_arrays_are_refused(rng):
 
 
 def test_a_wide_interval_is_inconclusive():
-    intervals = [(0.52, 0.85), (0.45, 0.56), (0.6, 0.7), (0.95, 1)]
+    intervals = [(0.52, 0.85), (0.45, 0.56), (0.6, 0.7), (0.95, 1), (0.1, 0.2)]
     assert [grade({"auc_low": low, "auc_high": high}) for low, high in intervals] == [
         "inconclusive",
         "not told apart",
         "distinguishable",
         "easy to tell apart",
+        "below chance",
     ]
 
 
 def one_seed(a, b):
     ids = np.array([f"{n:04}" for n in range(len(a))], dtype=object)
     sides = Samples(a, ids, "a" + ids), Samples(b, ids, "b" + ids)
-    return summarise([measure(*sides, len(a), 2, 0, CoverageSettings(), range(a.shape[1]))])
+    features = [Features("", len(a), 0, {"x": side}) for side in sides]
+    names = list(range(a.shape[1]))
+    return summarise(measure(features, "x", names, Measuring(bootstrap_rounds=2), 0).measured)
 
 
 @pytest.mark.parametrize("size", [200, 2000])

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 import tabgap
 from tabgap.errors import TabgapError
 from tabgap.features.profile import FeatureSettings
+from tabgap.features.sets import FEATURE_SETS
 from tabgap.performance.distances import properties, represent, task_distances
 from tabgap.tables.table import Table
 
@@ -17,7 +18,9 @@ TASK = pd.DataFrame(np.random.default_rng(0).lognormal(size=(80, 3))).assign(y=n
 
 def represented(frames, names, embedded=None):
     tables = [(str(at), Table.from_frame(frame, True)) for at, frame in enumerate(frames)]
-    return represent(tables, embedded, names, FeatureSettings())
+    return represent(
+        tables, embedded, {name: FEATURE_SETS.get(name) for name in names}, FeatureSettings()
+    )
 
 
 @pytest.mark.parametrize("name", ["full", "col_hists", "task"])

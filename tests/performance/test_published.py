@@ -5,6 +5,7 @@ from tabgap.errors import TabgapError
 from tabgap.performance.standings import tally
 from tabgap.tasks.published import Published, read_published
 from tabgap.training.releases import RELEASES
+from tests.performance.made import make_tabarena_results
 
 
 def standings(scores, tasks):
@@ -12,9 +13,9 @@ def standings(scores, tasks):
     return tally({"b": listing}, {"b": scores})["task_standings"].set_index("task")
 
 
-@pytest.mark.parametrize(("model", "ranked", "with_auc"), [("v1", 36, 29), ("v2", 38, 30)])
-def test_tabarena_ranks_tabicl_on_its_real_rows_only(shared_data, model, ranked, with_auc):
-    path, name = shared_data / "tabarena/results_per_split_lite.csv", RELEASES[model].in_tabarena
+@pytest.mark.parametrize(("model", "ranked", "with_auc"), [("v1", 2, 1), ("v2", 3, 2)])
+def test_tabarena_ranks_tabicl_on_its_real_rows_only(tmp_path, model, ranked, with_auc):
+    path, name = make_tabarena_results(tmp_path / "results.csv"), RELEASES[model].in_tabarena
     rows = pd.read_csv(path).query("problem_type != 'regression'")
     scores = read_published(Published(path=str(path)), name)
     result = standings(scores, rows.dataset.unique())
@@ -27,8 +28,8 @@ def test_tabarena_ranks_tabicl_on_its_real_rows_only(shared_data, model, ranked,
     assert result.reason[imputed].str.startswith("tabicl: imputed").all()
 
 
-def test_tabarenas_scores_are_not_passed_off_as_another_models(shared_data):
-    path = shared_data / "tabarena/results_per_split_lite.csv"
+def test_tabarenas_scores_are_not_passed_off_as_another_models(tmp_path):
+    path = make_tabarena_results(tmp_path / "results.csv")
     with pytest.raises(TabgapError, match=r"Set performance\.model"):
         read_published(Published(path=str(path)), None)
     with pytest.raises(TabgapError, match="has no model"):

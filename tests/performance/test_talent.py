@@ -9,6 +9,7 @@ import pytest
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.tasks.talent import Talent, read_npy
 from tabgap.tasks.task import TaskLimits
+from tests.performance.made import make_talent
 
 
 def saved(array):
@@ -59,13 +60,13 @@ def test_a_pickle_cannot_have_numpy_build_an_array_from_its_bytes():
         read_npy(saved(np.array([Forged()])))
 
 
-def test_the_examples_are_read_whole(shared_data):
-    found = records(shared_data / "talent")
-    assert found["cpu_act"].reason == "not classification: its task_type is regression"
-    assert found["mfeat-factors"].table.cells.shape == (217, 2000)
-    bank = found["bank"].table
-    assert bank.holds_numbers.tolist() == [True] * 7 + [False] * 10
-    assert sorted(np.bincount(bank.cells[-1].astype(int))) == [5289, 39922]
+def test_data_sets_are_read_whole(tmp_path):
+    found = records(make_talent(tmp_path))
+    assert found["regression"].reason == "not classification: its task_type is regression"
+    assert found["ten-classes"].table.cells.shape == (13, 300)
+    binary = found["binary"].table
+    assert binary.holds_numbers.tolist() == [True] * 3 + [False] * 3
+    assert sorted(np.bincount(binary.cells[-1].astype(int))) == [100, 200]
 
 
 def test_a_zip_gives_what_its_folder_does_and_a_broken_data_set_costs_only_itself(tmp_path):

@@ -1,22 +1,19 @@
 import os
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
-from tabgap import fingerprint
 from tabgap.config import load_config
 from tabgap.errors import TabgapError
+from tests.performance.made import make_talent
 
-SCRIPTS = Path(__file__).parents[2] / "workflow" / "scripts"
 CORPORA = {"forest": {"source": "forest"}}
 PUBLISHED = ["iris0", "zoo", "glass", "pima", "wdbc", "bupa"]
 
 
 @pytest.fixture(scope="module")
-def finished(module_project, shared_data):
-    """A run on TALENT's examples, beside `uci` with scores from a file."""
+def finished(module_project):
+    """A run on data sets in TALENT's format, beside `uci` with scores from a file."""
     rows = [f"{task},tabicl,0.{at + 4}\n{task},rf,0.65" for at, task in enumerate(PUBLISHED)]
     (module_project.folder / "scores.csv").write_text("\n".join(["task,model,score", *rows]))
     module_project.performance = {
@@ -25,7 +22,10 @@ def finished(module_project, shared_data):
         "small": {"tables": {"count": 20, "rows": 64, "max_features": 8}, "steps": 3},
         "inference": {"n_estimators": 1},
         "benchmarks": {
-            "talent": {"source": "talent", "path": str(shared_data / "talent")},
+            "talent": {
+                "source": "talent",
+                "path": str(make_talent(module_project.folder / "talent")),
+            },
             "uci": {"source": "uci", "published": {"path": "scores.csv"}},
         },
         "limits": {"rows": 100, "features": 8},
@@ -44,10 +44,10 @@ def test_every_task_is_accounted_for(finished):
     assert counts.loc["talent", "found":"ranked"].tolist() == [3, 1, 0, 2]
     assert counts.loc["uci", "found":"ranked"].tolist() == [57, 0, 51, 6]
     scores = finished.table("task_scores").set_index(["task", "model", "context"])
-    assert scores.auc["mfeat-factors", "logistic_regression", 0] > 0.8
+    assert scores.auc["ten-classes", "logistic_regression", 0] > 0.8
     rows = finished.table("task_properties").set_index("task").rows
-    assert (rows["mfeat-factors"], rows["pima"]) == (100, 768)  # as each one's scores saw it
-    assert scores.reason["mfeat-factors", "tabicl", 8] == "10 classes do not fit in 8 rows"
+    assert (rows["ten-classes"], rows["pima"]) == (100, 768)  # as each one's scores saw it
+    assert scores.reason["ten-classes", "tabicl", 8] == "10 classes do not fit in 8 rows"
 
 
 def test_the_correlations_are_those_of_the_published_tables(finished):
@@ -70,33 +70,21 @@ def test_the_report_names_the_model_and_shows_the_figures(finished):
     assert page.count("<img") == 3
 
 
-def test_scores_replaced_by_an_older_file_are_read_again(finished):
+def test_scores_of_the_same_size_and_time_are_read_again(finished):
     scores = finished.folder / "scores.csv"
-    before = scores.stat()
-    os.utime(scores, (0, 0))
-    jobs = finished.jobs("performance", "-n")
+    before, text = scores.stat(), scores.read_text()
+    scores.write_text(text.replace("0.65", "0.66"))
     os.utime(scores, ns=(before.st_atime_ns, before.st_mtime_ns))
+    jobs = finished.jobs("performance", "-n")
+    scores.write_text(text)
     assert "rank_models" in jobs and "score_tabicl" not in jobs
 
 
 def test_a_feature_setting_reruns_distances_and_no_model(finished):
     features = {"table_bins": 10, "numeric_ratio": 0.05}
     finished.configure(corpora=CORPORA, performance=finished.performance, features=features)
-    rerun = {"measure_distances", "correlate", "build_section", "build_report", "performance"}
-    assert set(finished.jobs("performance", "-n")) == rerun
-
-
-def test_the_features_code_reruns_distances_and_no_model(tmp_path, monkeypatch):
-    library = shutil.copytree(fingerprint.LIBRARY, tmp_path / "tabgap")
-    monkeypatch.setattr(fingerprint, "LIBRARY", library)
-    rules = (SCRIPTS.parents[1] / "rules" / "performance.smk").read_text()
-    scripts = [*re.findall(r'code\("(\w+)"', rules), "build_shard", "index_corpus"]
-    files = [*(SCRIPTS / f"{name}.py" for name in scripts), library / "priors/tabicl/sources.py"]
-    before = {file: fingerprint.of_code(file) for file in files}
-    for module in library.glob("features/*.py"):
-        module.write_text(module.read_text() + "# changed\n")
-    changed = [file.stem for file in files if fingerprint.of_code(file) != before[file]]
-    assert changed == ["measure_distances"]
+    rerun = {"measure_distances", "correlate", "build_section", "build_report"}
+    assert set(finished.jobs("performance", "-n")) - {"performance"} == rerun
 
 
 def test_published_scores_and_feature_sets_need_no_checkpoint(project):

@@ -12,7 +12,7 @@ from tabicl.prior._prior_config import DEFAULT_FIXED_HP
 import tabgap
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.priors.tabicl import engine
-from tabgap.priors.tabicl.params import V1Params
+from tabgap.priors.tabicl.params import V1Params, V2Params
 from tabgap.seeds import rng_for, seed_globals
 
 
@@ -118,3 +118,17 @@ def test_tree_models_get_one_core():
     with patch.object(engine, "XGBRegressor", wraps=engine.XGBRegressor) as model:
         tabgap.sample("tabicl_v1", 1, rows=80, columns=3, prior_type="tree_scm")
     assert {call.kwargs["n_jobs"] for call in model.call_args_list} == {1}
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_v2_refuses_rows_that_no_split_can_serve(rows):
+    with pytest.raises(UnusableTable, match="one side has under 2"):
+        engine.draw_v2(V2Params(), rng_for(0), rows, 4)
+
+
+def test_v2_gives_up_when_its_filter_lets_nothing_through(monkeypatch):
+    monkeypatch.setattr(engine, "V2_ATTEMPTS", 3)
+    monkeypatch.setattr(_dataset, "should_filter", lambda *_, **__: True)
+    seed_globals(rng_for(0))
+    with pytest.raises(UnusableTable, match="3 draws in a row"):
+        engine.draw_v2(V2Params(max_n_nodes=3), rng_for(0), 80, 4)

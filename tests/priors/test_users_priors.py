@@ -1,4 +1,4 @@
-import json
+import random
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
+import torch
 from tabicl.prior import PriorDataset
 from tabicl.prior._genload import SavePriorDataset
 from typer.testing import CliRunner
@@ -14,7 +15,6 @@ import tabgap
 from tabgap.cli import app
 from tabgap.corpora.build import load_records
 from tabgap.errors import TabgapError
-from tabgap.priors import function
 from tabgap.priors.saved import unbatch
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.source import Request, parse_source
@@ -47,48 +47,6 @@ def test_a_function_gets_its_shape_params_and_seeded_globals():
         tabgap.sample("mine:sample", 1, shfit=5)
 
 
-def test_the_fingerprint_follows_local_imports_and_depends_on():
-    Path("parts").mkdir()
-    files = {"parts/__init__.py": "", "parts/a.py": "from . import b", "parts/b.py": ""}
-    for name, text in (files | {"weights.txt": "", "unrelated.py": ""}).items():
-        Path(name).write_text(text)
-    source = prior(
-        "def sample(rng, rows, columns):\n    import parts.a", depends_on=["weights.txt"]
-    )
-    for name in ("mine.py", "parts/a.py", "parts/b.py", "weights.txt", "unrelated.py"):
-        before = source.fingerprint()
-        Path(name).write_text(Path(name).read_text() + "\nedited = True")
-        assert (source.fingerprint() != before) == (name != "unrelated.py"), name
-    with pytest.raises(TabgapError, match="changed during the run"):
-        source.require_unchanged("an earlier version")
-
-
-def test_the_fingerprint_follows_the_priors_own_package():
-    Path("pack").mkdir()
-    files = {"__init__.py": "from .core import SCALE", "core.py": "", "prior.py": ""}
-    for name, text in files.items():
-        Path("pack", name).write_text(text)
-    source = parse_source({"source": "python", "function": "pack.prior:sample"})
-    for name, text in files.items():
-        before = source.fingerprint()
-        Path("pack", name).write_text(f"{text}\nedited = True")
-        assert source.fingerprint() != before, name
-
-
-def test_the_fingerprint_follows_a_package_installed_as_editable(tmp_path):
-    for folder in ("project/src", "site/parts-1.dist-info"):
-        Path(folder).mkdir(parents=True)
-    origin = {"url": (tmp_path / "project").as_uri(), "dir_info": {"editable": True}}
-    Path("site/parts-1.dist-info/direct_url.json").write_text(json.dumps(origin))
-    sys.path.append(str(tmp_path / "site"))
-    function._editable_roots.cache_clear()
-    source, versions = prior("import parts"), set()
-    for text in ("scale = 1", "scale = 2"):
-        Path("project/src/parts.py").write_text(text)
-        versions.add(source.fingerprint())
-    assert len(versions) == 2
-
-
 def test_two_versions_with_the_same_file_names_are_told_apart():
     for value, folder in enumerate(["old", "new"]):
         Path(folder).mkdir()
@@ -115,6 +73,8 @@ def test_an_exception_keeps_its_own_traceback():
         ("def sample(rows, columns): ...", r"is called with \(rng, rows, columns"),
         ("def sample(rng, rows, columns): ...", "returned NoneType"),
         ("def sample(rng, rows, columns): return [[1], [2]], [1]", "different lengths"),
+        ("import sys\nsys.exit('no GPU')", r"called sys.exit\('no GPU'\) in .*mine.py, line 2"),
+        ("def sample(rng, rows, columns): exit()", r"called sys.exit\(None\)"),
     ],
 )
 def test_a_newcomers_mistake_gets_a_message_and_no_traceback(code, message):
@@ -144,6 +104,49 @@ def test_draws_that_hang_are_stopped():
         records(prior("def sample(rng, rows, columns):\n    while True: pass", timeout=0.2))
 
 
+def test_a_prior_may_use_pools_of_threads_and_of_processes():
+    code = """
+import multiprocessing, signal
+from concurrent.futures import ThreadPoolExecutor
+THREADS = ThreadPoolExecutor(1)
+THREADS.submit(abs, 1).result()
+def sample(rng, rows, columns):
+    with multiprocessing.Pool(2) as pool:
+        assert pool.apply(signal.getsignal, [signal.SIGTERM]) == signal.SIG_DFL
+    return THREADS.submit(rng.random, (rows, columns)).result()
+"""
+    source = prior(code, timeout=20)
+    assert source.takes_shapes()
+    assert [record.reason for record in records(source, 10)] == [""] * 10
+
+
+@pytest.mark.parametrize("name", ["forest", "mine:sample"])
+def test_the_callers_random_generators_are_untouched(name):
+    prior("import numpy\nnumpy.random.seed(0)\nsample = lambda rng, *of: rng.integers(2, size=of)")
+
+    def after(work):
+        random.seed(1), np.random.seed(1), torch.manual_seed(1)
+        work()
+        return random.random(), np.random.rand(), torch.rand(1)
+
+    untouched = after(lambda: None)
+    assert after(lambda: tabgap.sample(name, 1, rows=64, columns=3)) == untouched
+    assert after(lambda: next(iter(tabgap.PriorStream(name, 1, rows=64)))) == untouched
+
+
+def test_an_edited_prior_is_imported_again():
+    for level in (1, 2):  # files of one size, within one second
+        prior(f"def sample(rng, rows, columns): return [[{level}] * 2]")
+        assert tabgap.sample("mine:sample", 1)[0].iloc[0, 0] == level
+
+
+def test_rows_of_padding_go_where_a_batch_gives_no_lengths():
+    rng = np.random.default_rng(0)
+    features, target = rng.normal(size=(2, 100, 3)), rng.integers(2, size=(2, 100))
+    features[0, 70:], target[0, 70:], features[1, 80:], target[1, 80:] = 0, 0, 0, -100
+    assert [len(table) for table in unbatch((features, target))] == [70, 80]
+
+
 SETTINGS = {"batch_size": 4, "batch_size_per_gp": 1, "max_features": 9, "max_seq_len": 90}
 
 
@@ -160,7 +163,7 @@ def test_a_prior_dataset_works_as_it_is(code):
     assert len(tables) == 6
     assert all(table.rows == 90 and table.cells.std(axis=1).min() > 0 for table in tables)
     with pytest.raises(TabgapError, match="cannot be given shapes"):
-        source.sampler()
+        tabgap.sample("mine:sample", 1, rows=64)
 
 
 def batch(**settings):

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from tabgap.errors import TabgapError
-from tabgap.search.grid import plan_grid
+from tabgap.search.grid import distinct_settings
 from tabgap.search.reduction import best_samples, join_scores, sensitivity
 from tabgap.search.settings import TABICL_AXES, GridSettings
-from tabgap.search.space import as_columns, enumerate_grid
+from tabgap.search.space import as_columns, count_grid, enumerate_grid
 from tests.search.equivalence import PRIOR
 
 EVERY_AXIS = {name: axis | {"points": None} for name, axis in TABICL_AXES.items()}
@@ -18,7 +18,7 @@ EVERY_AXIS = {name: axis | {"points": None} for name, axis in TABICL_AXES.items(
 )
 def test_the_grid_has_the_stated_size(axes, resolution, size):
     positions = enumerate_grid(GridSettings(axes=axes).axes, resolution)
-    assert len(positions) == size
+    assert len(positions) == size == count_grid(GridSettings(axes=axes).axes, resolution)
     assert not pd.DataFrame(positions).duplicated().any()
 
 
@@ -27,7 +27,7 @@ def test_inactive_parameters_are_missing_and_integers_are_rounded():
     grid = as_columns(enumerate_grid(axes, 6), axes, 6)
     assert sorted(set(grid.max_classes)) == [2, 6, 9, 13, 16, 20]
     assert grid.tree_model.isna().equals(grid.prior_type.isin(["mlp_scm"]).astype(bool))
-    assert len(plan_grid(PRIOR, axes, 6)[0]) == 6 * 6 * 2 * (1 + 16 + 16 * 4)
+    assert len(distinct_settings(PRIOR, axes, 6)[0]) == 6 * 6 * 2 * (1 + 16 + 16 * 4)
 
 
 def test_too_large_a_grid_is_refused():

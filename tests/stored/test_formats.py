@@ -12,6 +12,7 @@ from tabgap.errors import TabgapError
 from tabgap.features.samples import read_samples
 from tabgap.priors.fitted.model import Model
 from tabgap.tables.shards import list_shard, read_shard
+from tabgap.tables.source import Request, parse_source
 from tabgap.training.network import Checkpoint
 
 VERSION_1 = Path(__file__).with_name("version-1")
@@ -85,3 +86,10 @@ def test_a_name_is_no_formula_in_a_spreadsheet(tmp_path):
         "plain,3",
     ]
     assert stored.read_frame(tmp_path / "t.parquet").equals(frame)
+
+
+def test_a_kept_run_of_version_1_opens_whole():
+    kept = parse_source({"source": "kept", "path": VERSION_1 / "kept/before"})
+    tables = [entry.load() for entry in kept.entries(Request("before", 0))]
+    assert len(tables) == 40 and {table.rows for table in tables} == set(range(64, 84))
+    assert all(table.has_target and set(table.cells.flat) == set(range(5)) for table in tables)

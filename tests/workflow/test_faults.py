@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import time
 
@@ -14,6 +13,14 @@ import os, time
 while os.path.exists("slow"):
     open("started", "w").close()
     time.sleep(0.1)
+"""
+EDITED_WHILE_DRAWING = """
+import subprocess
+plain = sample
+def sample(rng, rows, columns, **params):
+    open("setting").read()
+    subprocess.run("echo 1 >> setting", shell=True)
+    return plain(rng, rows, columns)
 """
 
 
@@ -35,14 +42,7 @@ def test_a_bad_config_stops_with_one_line(project):
     project.configure(**CONFIG | {"grid": {}})
     output = project.run(succeeds=False)
     assert "tabgap: bad config: corpora." in output and "Traceback" not in output
-    assert not list(project.results.rglob("*.*"))
-
-
-def test_a_users_own_results_are_not_replaced(project):
-    (mine := project.results / "figures/gap/mine.svg").parent.mkdir(parents=True)
-    mine.touch()
-    assert "figures/gap is not from this workflow" in project.run(succeeds=False)
-    assert mine.exists()
+    assert not list(project.results.glob("[!.]*"))
 
 
 def test_a_priors_exception_ends_the_output(project):
@@ -63,19 +63,12 @@ def test_a_truncated_file_is_named_and_gives_no_table(finished):
     assert project.table("auc").equals(expected)
 
 
-def test_results_without_snakemakes_records_are_not_taken_for_current(finished, project):
-    shutil.copytree(finished[0].folder, project.folder, dirs_exist_ok=True)
-    shutil.rmtree(project.folder / ".snakemake")
-    project.configure(**CONFIG | {"bootstrap_rounds": 3})
-    assert "nothing tells what in it is out of date" in project.run(AUC, succeeds=False)
-
-
-def test_a_queued_cluster_job_refuses_a_prior_edited_since_the_start(finished, project):
-    shutil.copytree(finished[0].folder, project.folder, dirs_exist_ok=True)
-    toy.edit(project.folder / "my_prior.py", "skewed=0.3", "skewed=0.35")
-    shard = "results/corpora/mine/shard-0.parquet"
-    project.run(shard, "--force", "--mode=remote", "--allowed-rules=build_shard", succeeds=False)
-    assert "changed during the run" in (project.results / "logs/build_shard/mine/0.log").read_text()
+def test_an_edit_during_a_run_stops_it(project):
+    toy.set_up(project)
+    (project.folder / "setting").write_text("0")
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(EDITED_WHILE_DRAWING)
+    assert "changed during the run" in last_lines(project.run(AUC, succeeds=False))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -1,28 +1,14 @@
 """The commands and examples of the guides, run as they stand, at a small sample size."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tabgap.run_folder import claim_folder
-from tests.conftest import ROOT, blocks
+from tabgap.runs.run import claim
+from tests.conftest import ROOT, blocks, shell
 from tests.workflow import toy
-
-ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-
-
-def shell(script, folder, succeeds=True):
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=folder, env=ENV, capture_output=True, text=True
-    )
-    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout if succeeds else done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +25,14 @@ def test_the_guide_to_your_own_prior(folder):
     checked, compared, kept, paired = (shell(b, folder) for b in blocks("docs/your-prior.md", "sh"))
 
     assert "20 of 20 draws" in checked and "the seed decides the table: yes" in checked
-    assert "97,632 configurations" in checked
+    assert "configurations" not in checked
     assert "my_tables: 51 tables found, 50 used, 1 skipped" in compared
     assert "my_prior.sample and my_tables" in compared and "cannot see drift" in compared
-    assert kept == compared
+    assert kept == compared.replace("results/compare", "results/kept/before")
+    assert (
+        "my_prior.sample and my_tables" in (folder / "results/kept/before/report.html").read_text()
+    )
+    assert (folder / "results/kept/before/tables/auc.csv").exists()
     differences = json.loads(paired)["differences"]
     assert {(row["first"], row["second"]) for row in differences} == {("before", "my_prior.sample")}
     assert any(row["difference"] for row in differences)
@@ -57,15 +47,16 @@ def test_the_guide_to_your_own_prior(folder):
 
 def test_a_second_comparison_reuses_the_first(folder):
     first = json.loads(shell("tabgap compare forest my_tables --json", folder))
-    written = {path: path.stat().st_mtime_ns for path in folder.glob("results/compare/*/**/*.*")}
+    written = {
+        path: path.stat().st_mtime_ns for path in folder.glob("results/compare/[!.]*/**/*.*")
+    }
     assert json.loads(shell("tabgap compare forest my_tables --json", folder)) == first
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 
 def test_a_comparison_does_not_write_over_one_that_is_running(tmp_path):
-    assert claim_folder(tmp_path / "results/compare")
-    assert "another comparison" in shell("tabgap compare forest uci", tmp_path, succeeds=False)
-    assert not (tmp_path / "results/compare/config.json").exists()
+    assert claim(tmp_path / "results/compare/.tabgap/command.lock")
+    assert "another run is using" in shell("tabgap compare forest uci", tmp_path, succeeds=False)
 
 
 def test_mistakes_on_the_command_line_get_one_line(folder):

@@ -1,41 +1,124 @@
+"""The central promise: after any edits, results equal a fresh run's, and no needless job ran."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
 from tests.conftest import Project
 from tests.workflow import toy
 from tests.workflow.toy import AUC, CONFIG
 
-COMPARING = {"featurize", "compare", "reduce_comparisons"}
+WITH_SIDE_FILE = """
+import json
+plain = sample
+def sample(rng, rows, columns, **params):
+    with open("side.json") as file:
+        return plain(rng, rows, columns, **json.load(file))
+"""
+SEQUENCES = int(os.getenv("TABGAP_EDIT_SEQUENCES", "1"))
+# A pair and three yardsticks: each corpus against itself, and the real one by source.
+COMPARING = {"featurize": 4, "compare": 4, "reduce_comparisons": 1}
+REDRAWING = {"build_shard": 1, "index_corpus": 1, "find_kin": 1, "featurize": 2, "compare": 2}
+REDRAWING |= {"reduce_comparisons": 1}
 
 
-def test_only_what_a_change_touches_is_run_again(project):
+def edit_the_prior(project, value):
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(f"\nplain.__defaults__ = (0.3, {value})\n")
+    return REDRAWING
+
+
+def edit_its_side_file(project, value):
+    rewrite(project.folder / "side.json", f'{{"skewed": {value}}}')
+    return REDRAWING
+
+
+def edit_a_table(project, value):
+    path = project.folder / CONFIG["corpora"]["real"]["path"] / "table 1.csv"
+    rewrite(path, (pd.read_csv(path) + value).abs().to_csv(index=False))
+    return COMPARING | {"build_shard": 2, "index_corpus": 2, "find_kin": 1}
+
+
+def edit_a_setting(project, value):
+    project.config |= {"coverage": {"quantile": value}}
+    project.configure(**project.config)
+    return {"compare": 4, "reduce_comparisons": 1}
+
+
+def edit_a_features_code(project, value):
+    path = project.checkout / "src/tabgap/features/paper.py"
+    rewrite(path, f"{path.read_text()}\nEDGE = {value} / 10\n")
+    return COMPARING
+
+
+def edit_what_decides_nothing(project, value):
+    for name in ("errors.py", "features/paper.py", "commands/compare.py"):
+        path = project.checkout / "src/tabgap" / name
+        path.write_text(path.read_text().replace('"""', f'"""{value} ', 1) + f"\n# {value}\n")
+    with (project.checkout / "src/tabgap/features/sets.py").open("a") as file:
+        file.write(f'\nFEATURE_SETS["new {value}"] = FeatureSet(paper.full, paper.full_names)\n')
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(f"\n# {value}\n")
+    mine = project.config["corpora"]["mine"] | {"timeout": 100 + value}
+    project.config |= {"corpora": project.config["corpora"] | {"mine": mine}}
+    project.configure(**project.config)
+    for path in project.folder.rglob("*"):
+        os.utime(path, (1000 * value * len(path.name),) * 2)
+    return {}
+
+
+def copy_the_folder(project, value):
+    moved = project.folder.with_name(f"copy {value}")
+    shutil.copytree(project.folder, moved, copy_function=shutil.copy)
+    project.__init__(moved, moved / project.checkout.name)
+    return {}
+
+
+EDITS = [
+    edit_the_prior,
+    edit_its_side_file,
+    edit_a_table,
+    edit_a_setting,
+    edit_a_features_code,
+    edit_what_decides_nothing,
+    copy_the_folder,
+]
+
+
+def rewrite(path, text):
+    """With the time that it had, as `rsync` or an archive may leave it."""
+    before = path.stat()
+    path.write_text(text)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def figures(project):
+    return [project.table(name) for name in ("auc", "coverage", "importances")]
+
+
+@pytest.mark.parametrize("seed", range(SEQUENCES))
+def test_after_each_edit_the_results_are_a_fresh_runs_and_only_affected_jobs_ran(seed, tmp_path):
+    (folder := tmp_path / "first").mkdir()
+    project, rng = Project(folder), np.random.default_rng(seed)
     toy.copy_checkout(project)
-    tables = toy.set_up(project)
-    assert project.jobs(AUC)["build_shard"] == 2
-    first = project.table("auc")
-    assert not project.jobs(AUC)
+    toy.set_up(project)
+    project.config = dict(CONFIG)
+    (folder / "side.json").write_text('{"skewed": 0.300}')
+    with (folder / "my_prior.py").open("a") as file:
+        file.write(WITH_SIDE_FILE)
+    project.run(AUC)
 
-    project.configure(**CONFIG | {"seeds": [0, 1]})
-    assert project.jobs(AUC) == {"featurize": 4, "compare": 4, "reduce_comparisons": 1}
-    assert set(project.table("auc").seeds) == {2}
-
-    project.configure(**CONFIG | {"pairs": [["mine", "real"], ["real", "mine"]]})
-    assert project.jobs(AUC) == {"featurize": 1, "compare": 1, "reduce_comparisons": 1}
-    assert len(project.table("auc")) == len(first) + 1
-
-    project.configure(**CONFIG)
-    assert project.jobs(AUC) == {"reduce_comparisons": 1}
-    assert project.table("auc").equals(first)
-
-    project.configure(**CONFIG | {"features": {"table_bins": 10}})
-    assert set(project.jobs(AUC)) == COMPARING
-    assert "curve_mean_10" not in set(project.table("importances").feature)
-
-    toy.edit(project.checkout / "src/tabgap/features/paper.py", '"missing_share"', '"gaps"')
-    assert set(project.jobs(AUC)) == COMPARING
-    assert "gaps" in set(project.table("importances").feature)
-
-    toy.edit(project.folder / "my_prior.py", "skewed=0.3", "skewed=0.35")
-    assert project.jobs(AUC, "-n")["build_shard"] == 1
-    (tables / "table 0.csv").unlink()
-    assert project.jobs(AUC, "-n")["build_shard"] == 2
+    for step, edit in enumerate(rng.permutation(EDITS)):
+        expected = edit(project, round(rng.uniform(0.4, 0.9), 3))
+        assert project.jobs(AUC) == expected, edit.__name__
+        fresh = Project(tmp_path / f"fresh {step}", project.checkout)
+        left_out = shutil.ignore_patterns("results", ".snakemake", project.checkout.name)
+        shutil.copytree(project.folder, fresh.folder, ignore=left_out)
+        fresh.run(AUC, env={"TABGAP_CACHE": str(fresh.folder / "cache")})
+        assert all(map(pd.DataFrame.equals, figures(project), figures(fresh))), edit.__name__
 
 
 def test_results_depend_on_neither_cores_nor_shards(tmp_path):

@@ -4,9 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+import typer
 
-from tabgap.config import Config, load_config, own_config_files
+from tabgap.config import (
+    OWN_CONFIG,
+    USUAL_CONFIG,
+    Config,
+    load_config,
+    own_config_files,
+    read_value,
+)
 from tabgap.errors import TabgapError, suggest
 from tabgap.priors.prior import Prior, prior_entry
 from tabgap.priors.saved import is_dump
@@ -17,6 +24,10 @@ _BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest")
 
 
 def own_config() -> Config:
+    if USUAL_CONFIG.is_file() and not own_config_files():
+        typer.echo(
+            f"{USUAL_CONFIG} is not tabgap's, so it is not read. Use {OWN_CONFIG}.", err=True
+        )
     return load_config(own_config_files())
 
 
@@ -73,17 +84,8 @@ def with_parameters(source: Source, settings: list[str]) -> Source:
         key, equals, text = setting.partition("=")
         if not equals:
             raise TabgapError(f"--param {setting}: should be key=value")
-        changes[key] = _value(text)
+        changes[key] = read_value(text)
     with explained():
         changed = source.with_params(changes)
     changed.check()
     return changed
-
-
-def _value(text: str) -> Any:
-    if re.fullmatch(r"[-+]?[\d.]+[eE][-+]?\d+", text):
-        return float(text)  # YAML would leave 1e-3 as text
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        return text

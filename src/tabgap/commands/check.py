@@ -16,11 +16,12 @@ def check(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the prior.")
     ] = None,
 ) -> None:
-    """Draw 20 tables: their shapes, failures, whether the seed decides them, and a grid's cost."""
+    """Draw 20 tables: their shapes, failures, cost, and whether the seed decides them."""
     from tabgap.commands.arguments import own_config, resolve, with_parameters
+    from tabgap.corpora.build import too_small
     from tabgap.priors.prior import Prior
     from tabgap.priors.trial import try_prior
-    from tabgap.search.space import enumerate_grid
+    from tabgap.search.space import count_grid
 
     config = own_config()
     source = with_parameters(resolve(prior, config)[1], param or [])
@@ -32,14 +33,10 @@ def check(
     for failure in trial.failures:
         alike.setdefault(re.sub(r"\d+", "", failure.reason), []).append(failure)
     for first, *others in alike.values():
-        typer.echo(f"failed {1 + len(others)} times: {first.traceback or first.reason}".rstrip())
-    unusable = sum(rows < config.min_rows or columns < 2 for rows, columns in trial.shapes)
+        typer.echo(f"failed {1 + len(others)} times: {first}".rstrip())
+    unusable = sum(bool(too_small(*shape, config.min_rows)) for shape in trial.shapes)
     if trial.shapes:
         rows, columns = zip(*trial.shapes, strict=True)
-        grid = config.grid
-        configurations = len(enumerate_grid(grid.axes, grid.resolution))
-        hours = configurations * grid.tables * trial.seconds / 3600
-        shares = type(source.sharing()) is not type(Prior.sharing(source))
         lines = [
             f"shapes: {min(rows)} to {max(rows)} rows, {min(columns)} to {max(columns)} columns"
             + _misshapen(trial.misshapen),
@@ -47,10 +44,19 @@ def check(
             f"the seed decides the table: {'yes' if trial.is_seeded else 'NO'}",
             f"different seeds give different tables: {'yes' if trial.is_varied else 'NO'}",
             f"a draw takes {1000 * trial.seconds:.1f} ms of CPU",
-            f"the configured grid ({configurations:,} configurations of {grid.tables} tables) "
-            f"would cost {hours:,.2f} core-hours of drawing"
-            + (", were its tables not shared between configurations" if shares else ""),
         ]
+        grid, searched = config.grid, config.corpora[config.grid.prior]
+        if all(
+            getattr(searched, key, 0) == getattr(source, key, 0) for key in ("source", "function")
+        ):
+            configurations = count_grid(grid.axes, grid.resolution)
+            hours = configurations * grid.tables * trial.seconds / 3600
+            shares = type(source.sharing()) is not type(Prior.sharing(source))
+            lines.append(
+                f"its grid ({configurations:,} configurations of {grid.tables} tables) would cost "
+                f"{hours:,.2f} core-hours of drawing"
+                + (", were its tables not shared between configurations" if shares else "")
+            )
         typer.echo("\n".join(lines))
     if trial.failures or unusable > DRAWS / 2 or not (trial.is_seeded and trial.is_varied):
         raise typer.Exit(1)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic_core import to_json
 
 from tabgap import stored
-from tabgap.gap.summary import joined
+from tabgap.corpora.corpus import census_lines
 from tabgap.gap.verdict import CAVEAT, paired_verdict, verdict, with_interval
 
 
@@ -20,7 +21,7 @@ def _common(results: Path) -> dict[str, Any]:
 
 
 def of_pair(results: Path, a: str, b: str) -> dict[str, Any]:
-    rows = joined(_read(results, "auc"), _read(results, "coverage")).to_dict("records")
+    rows = _read(results, "auc").merge(_read(results, "coverage")).to_dict("records")
     full = {(row["a"], row["b"]): row for row in rows if row["feature_set"] == "full"}
     return {
         "verdict": verdict(full[a, b], full.get((b, b))),
@@ -32,28 +33,32 @@ def of_pair(results: Path, a: str, b: str) -> dict[str, Any]:
 def of_ranking(results: Path) -> dict[str, Any]:
     differences = _read(results, "differences").to_dict("records")
     auc, reach = ([row for row in differences if row["measure"] == of] for of in ("auc", "reach"))
+    refused = _read(results, "not_ranked")
+    replays = dict.fromkeys(refused.reason[refused.reason.str.contains("near-copies")])
+    sentences = [f"Not ranked, because it replays the corpus: {notice}." for notice in replays]
     return {
-        "verdict": "\n".join(map(paired_verdict, auc, reach)),
+        "verdict": "\n".join([*sentences, *map(paired_verdict, auc, reach)]),
         "results": _read(results, "ranking").to_dict("records"),
         "differences": differences,
-        "not_compared": _read(results, "not_ranked").to_dict("records"),
+        "not_compared": refused.to_dict("records"),
     } | _common(results)
+
+
+def as_json(answer: dict[str, Any]) -> str:
+    return to_json(answer, indent=2, inf_nan_mode="null", fallback=lambda _: None).decode()
 
 
 def as_text(answer: dict[str, Any]) -> str:
     table = pd.DataFrame(
         {key: row[key] for key in ("a", "b", "feature_set", "prior", "against", "n") if key in row}
         | {"AUC": with_interval(row, "auc", 3), "reach": with_interval(row, "reach")}
-        | {name: f"{row[name]:.2f}" for name in ("recall", "precision")}
+        | {name: f"{row[name]:.2f}" for name in ("recall", "precision", "copied")}
         for row in answer["results"]
     )
-    counts = [
-        "{corpus}: {found} tables found, {used} used, {skipped} skipped".format(**row)
-        for row in answer["corpora"]
-    ]
+    counts = census_lines(pd.DataFrame(answer["corpora"]))
     if any(row["skipped"] for row in answer["corpora"]):
         counts.append(f"The reasons are in {Path(answer['report']).parent}/tables/skipped.csv")
     if refused := answer.get("not_compared"):
-        counts.append(f"{len(refused)} comparisons had too little evidence; the report lists them")
+        counts.append(f"{len(refused)} comparisons could not be made; the report says why")
     lines = [table.to_string(index=False), "", *counts, "", answer["verdict"], answer["caveat"]]
     return "\n".join([*lines, f"Report: {answer['report']}"])

@@ -1,60 +1,60 @@
 """From a source's entries to stored records, and from shards to a corpus's index."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from functools import partial
 
 import pandas as pd
 
-from tabgap import fingerprint
-from tabgap.errors import TabgapError, TooFewTables
+from tabgap import progress
+from tabgap.errors import TabgapError, TooFewTables, UnusableTable
 from tabgap.parallel import Failure, attempt_each
+from tabgap.tables.families import find_families
 from tabgap.tables.shards import Record
 from tabgap.tables.source import Entry, Source
-from tabgap.tables.table import Table
+from tabgap.tables.table import Table, without_row_counters
 
 MIN_TABLES = 20
-_NUMBERED = re.compile(r"(\D*)(\d+)")
 _HANGS_IN_A_ROW = 3
 
 
-def family_of(names: Sequence[str]) -> str | None:
-    """One id for a set of column names, or None if they are numbered, as x0, x1, target."""
-    numbered = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    has_one_stem = len({match[1] for match in numbered}) == 1
-    # One other name may be the target's. Years, or a name such as PM10, do not count from 0 or 1.
-    if has_one_stem and len(numbered) >= len(names) - 1 and min(int(m[2]) for m in numbered) <= 1:
-        return None
-    return "columns:" + fingerprint.of_values(sorted(set(names)))
+def too_small(rows: int, columns: int, min_rows: int) -> str:
+    """Why a corpus skips a table of this shape, or nothing if it does not."""
+    if rows < min_rows:
+        return f"fewer than min_rows ({min_rows}) rows"
+    return "fewer than 2 columns" if columns < 2 else ""
 
 
-def to_record(source: Source, corpus: str, min_rows: int, entry: Entry) -> Record:
-    loaded = entry.load()
-    table = loaded if isinstance(loaded, Table) else Table.from_frame(loaded, source.has_targets)
-    if table.rows < min_rows:
-        return Record(entry.id, None, reason=f"fewer than min_rows ({min_rows}) rows")
-    if table.columns < 2:
-        return Record(entry.id, None, reason="fewer than 2 columns")
-    related = source.families and not source.is_synthetic
-    family = (related and (entry.family or family_of(table.names))) or f"{corpus}:{entry.id}"
-    return Record(entry.id, table, family, entry.source or family)
+def to_record(source: Source, min_rows: int, entry: Entry) -> Record:
+    """Load one entry in this process."""
+    try:
+        loaded = entry.load()
+    except UnusableTable as error:
+        return Record(entry.id, None, reason=" ".join(str(error).split()))
+    if isinstance(loaded, Table):
+        table, changes = loaded, []
+    else:
+        table = Table.from_frame(without_row_counters(loaded), source.has_targets)
+        changes = loaded.attrs.get("changes", [])
+    if reason := too_small(table.rows, table.columns, min_rows):
+        return Record(entry.id, None, reason=reason)
+    return Record(entry.id, table, source=entry.origin or "", changes=changes)
 
 
 def load_records(
     source: Source, corpus: str, entries: Sequence[Entry], min_rows: int, workers: int = 1
-) -> Iterator[Record]:
+) -> Generator[Record, None, None]:
     """A record for each entry. A file that fails is listed, but a generator's exception stops."""
-    load = partial(to_record, source, corpus, min_rows)
-    outcomes = attempt_each(load, entries, workers, source.timeout)
-    hangs = 0
-    for entry, outcome in zip(entries, outcomes, strict=True):
+    load = partial(to_record, source, min_rows)
+    outcomes = attempt_each(load, entries, workers, source.timeout, source.prepare)
+    what, hangs = f"{'drawing' if source.is_synthetic else 'reading'} {corpus}", 0
+    for entry, outcome in zip(entries, progress.track(outcomes, what, len(entries)), strict=True):
         if not isinstance(outcome, Failure):
             hangs = 0
             yield outcome
             continue
-        hangs = hangs + 1 if outcome.hung else 0
-        if source.is_synthetic and outcome.traceback:
-            raise TabgapError(f"{corpus} failed on table {entry.id}:\n{outcome.traceback}")
+        hangs = hangs + 1 if outcome.kind == "hung" else 0
+        if source.is_synthetic and outcome.kind == "raised":
+            raise TabgapError(f"{corpus} failed on table {entry.id}:\n{outcome}")
         if source.is_synthetic and hangs == _HANGS_IN_A_ROW:
             raise TabgapError(
                 f"{corpus}: {hangs} draws in a row were {outcome.reason}. "
@@ -63,8 +63,15 @@ def load_records(
         yield Record(entry.id, None, reason=outcome.reason)
 
 
-def index_corpus(corpus: str, listings: Sequence[pd.DataFrame], min_rows: int) -> pd.DataFrame:
-    """Join the shards' listings, give duplicates their reason, and refuse too small a corpus."""
+def index_corpus(
+    corpus: str,
+    listings: Sequence[pd.DataFrame],
+    related: Iterable[tuple[str, Table]] = (),
+) -> pd.DataFrame:
+    """Join the shards' listings, give duplicates their reason, and give each table its family.
+
+    `related` has the tables among which to look for families. Any other is a family of its own.
+    """
     numbered = [listing.assign(shard=shard) for shard, listing in enumerate(listings)]
     index = pd.concat(numbered).sort_values("table", ignore_index=True)
     usable = index[index.reason == ""]
@@ -72,6 +79,16 @@ def index_corpus(corpus: str, listings: Sequence[pd.DataFrame], min_rows: int) -
     copies = original[original != usable.table]
     index.loc[copies.index, "reason"] = "exact duplicate of " + copies
 
+    is_used = index.reason == ""
+    used = set(index.table[is_used])
+    found = find_families((id, table) for id, table in related if id in used)
+    alone = index.family.mask(index.family == "", "table:" + index.digest)
+    index["family"] = pd.Series(map(found.get, index.table, alone), dtype=str).where(is_used, "")
+    return index.assign(source=index.source.mask(index.source == "", index.family))
+
+
+def require_enough(corpus: str, index: pd.DataFrame, min_rows: int) -> None:
+    """Refuse a corpus that is too small to compare, and name the cause."""
     used = index[index.reason == ""]
     short = index.reason.str.startswith("fewer than min_rows").sum()
     if short > len(index) / 2:
@@ -90,8 +107,7 @@ def index_corpus(corpus: str, listings: Sequence[pd.DataFrame], min_rows: int) -
         )
     if (families := used.family.nunique()) < MIN_TABLES:
         raise TooFewTables(
-            f"{corpus} has {len(used)} tables, but only {families} families (sets of column "
-            f"names), and needs {MIN_TABLES}. If its tables are independent, set its "
-            "`families` to false."
+            f"{corpus} has {len(used)} tables, but only {families} families (exports of one data "
+            f"set), and needs {MIN_TABLES}. If its tables are independent, set its `families` to "
+            "false."
         )
-    return index

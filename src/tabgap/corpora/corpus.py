@@ -1,12 +1,17 @@
 """A built corpus, and the counts of what it found, used and skipped."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
 from tabgap import stored
-from tabgap.tables.shards import read_shard
+from tabgap.corpora.build import index_corpus, load_records
+from tabgap.tables.shards import Record, list_records, read_shard
+from tabgap.tables.source import Request, Source
 from tabgap.tables.table import Table
 
 WIDEST_ASKED = 2048
@@ -14,15 +19,41 @@ WIDEST_ASKED = 2048
 
 
 class Corpus:
-    """Opened by the path of its `index.parquet`."""
+    """Tables with an index, in shards on disk or in memory."""
 
-    def __init__(self, index: stored.AnyPath) -> None:
-        self.folder = Path(index).parent
-        self.name = self.folder.name
-        found = stored.read_frame(index)
+    def __init__(
+        self, index: stored.AnyPath, shards: Sequence[stored.AnyPath] = (), name: str = ""
+    ) -> None:
+        """By default the shards lie beside `index.parquet`, and its folder gives the name."""
+        folder = Path(index).parent
+        self._set_index(name or folder.name, stored.read_frame(index))
+        self._read: Callable[[int, set[str]], Iterable[tuple[str, Table]]] = lambda at, ids: (
+            read_shard(shards[at] if shards else folder / f"shard-{at}.parquet", ids)
+        )
+
+    @classmethod
+    def of_records(cls, name: str, records: Iterable[Record], families: bool = False) -> Self:
+        """A corpus in memory. With `families`, they are found among its tables."""
+        records, corpus = list(records), cls.__new__(cls)
+        tables = {record.id: record.table for record in records if record.table}
+        related = tables.items() if families else ()
+        corpus._set_index(name, index_corpus(name, [list_records(records)], related))
+        corpus._read = lambda _, ids: ((id, tables[id]) for id in sorted(ids))
+        return corpus
+
+    def _set_index(self, name: str, found: pd.DataFrame) -> None:
+        self.name = name
+        self.found = found
+        """A row for each table that was found, with the `reason` if it is skipped."""
         self.skipped = found.loc[found.reason != "", ["table", "reason"]]
         self.index = found[found.reason == ""].drop(columns="reason").set_index("table")
         """By id, in id order: family, source, digest, rows, columns, has_target, shard."""
+
+    def only(self, ids: Iterable[str], name: str = "") -> Self:
+        """The same corpus with these tables alone."""
+        part = copy(self)
+        part.name, part.index = name or self.name, self.index.loc[sorted(ids)]
+        return part
 
     def shapes(self, ids: Iterable[str] | None = None) -> list[tuple[int, int]]:
         """The rows and columns to ask of a prior, for these tables or for all."""
@@ -34,13 +65,34 @@ class Corpus:
         """Tables one at a time, in an order that depends on the shard count."""
         chosen = self.index if ids is None else self.index.loc[list(ids)]
         for shard, listed in chosen.groupby("shard"):
-            yield from read_shard(self.folder / f"shard-{shard}.parquet", set(listed.index))
+            yield from self._read(shard, set(listed.index))
 
     def load(self, ids: Iterable[str] | None = None) -> list[Table]:
         """Tables in the order of `ids`, or of the index."""
         order = list(self.index.index if ids is None else ids)
         tables = dict(self.stream(order))
         return [tables[id] for id in order]
+
+
+def draw_corpus(prior: Source, name: str, identity: str, count: int, min_rows: int) -> Corpus:
+    """At least about `count` fresh tables of a prior, in memory. `identity` decides which."""
+    count = round(count * 1.05)  # so that a few failed draws do not lower n
+    entries = prior.entries(Request(identity, count))[:count]
+    return Corpus.of_records(name, load_records(prior, identity, entries, min_rows))
+
+
+@dataclass(frozen=True)
+class CorpusFiles:
+    """A built corpus, as a job is given it."""
+
+    name: str
+    index: stored.AnyPath
+    shards: Sequence[stored.AnyPath]
+    changes: stored.AnyPath
+    """What reading or drawing its tables left out, converted or got wrong."""
+
+    def open(self, name: str = "") -> Corpus:
+        return Corpus(self.index, self.shards, name or self.name)
 
 
 def counts(corpora: Sequence[Corpus]) -> pd.DataFrame:
@@ -55,6 +107,18 @@ def counts(corpora: Sequence[Corpus]) -> pd.DataFrame:
         }
         for corpus in corpora
     )
+
+
+def census_lines(census: pd.DataFrame) -> list[str]:
+    """Each row of the table `corpora` in words."""
+    lines = []
+    for row in census.itertuples():
+        lines += [f"{row.corpus}: {row.found} tables found, {row.used} used, {row.skipped} skipped"]
+        lines += [
+            f"{row.corpus} ignores the shapes that it is asked for in {row.misshapen} tables, "
+            "which is a gap in itself. `columns` counts the target. See tables/reading.csv."
+        ] * bool(row.misshapen)
+    return lines
 
 
 def skipped(corpora: Sequence[Corpus]) -> pd.DataFrame:

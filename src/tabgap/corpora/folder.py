@@ -47,6 +47,9 @@ class Folder(ReadOptions, Source):
     def files(self) -> list[Path]:
         return [path for path in self._found() if path.is_file()]
 
+    def folder_read(self) -> Path:
+        return self.path
+
     def entries(self, request: Request) -> list[Entry]:
         return [entry for path in self._found() for entry in self._entries_of(path)]
 
@@ -75,7 +78,7 @@ class Folder(ReadOptions, Source):
 
     def _entry(self, id: str, file: TableFile) -> Entry:
         top, slash, _ = id.partition("/")
-        return Entry(id, partial(self._load, id, file), source=top if slash else None)
+        return Entry(id, partial(self._load, id, file), top if slash else None)
 
     def _load(self, id: str, file: TableFile) -> pd.DataFrame:
         options: ReadOptions = self

@@ -1,16 +1,20 @@
 """A prior's tables as an earlier run drew them."""
 
 import shutil
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError
 from tabgap.tables.source import Entry, Request, Source
 
-_SHAPES = "shapes_from.json"
-"""Absent if the prior cannot be given shapes."""
+_DONOR = "shapes_from.json"
+"""The name of the corpus that gave the shapes, or null. Absent if the prior takes no shapes."""
+_DONOR_DIGEST = "shapes_digest.json"
+_SHAPES_THAT_MUST_MATCH = 0.9
 
 
 class Kept(Source):
@@ -21,35 +25,59 @@ class Kept(Source):
 
     path: Path
     """The folder, with its index.parquet."""
+    shapes_from: str | None = None
+    """A corpus whose shapes the tables must have. They are refused if they do not."""
 
     def check(self) -> None:
         if not (self.path / "index.parquet").is_file():
             raise TabgapError(f"{self.path} holds no kept run")
 
-    def was_given_shapes(self) -> bool:
-        return (self.path / _SHAPES).exists()
+    def shapes_donor(self) -> str | None:
+        return self.shapes_from
 
-    def require_shapes(self, donor: str | None) -> None:
+    def with_shapes_of(self, donor: str | None, digest: str) -> Self:
         """Shapes alone can decide which of two priors is closer, so both must have the same."""
-        if self.was_given_shapes() and (own := stored.read_json(self.path / _SHAPES)) != donor:
-            had, fix = (f"the shapes of {own}", own) if own else ("its own shapes", "--own-shapes")
-            raise TabgapError(
-                f"{self.path.name} was kept with {had}, and the other priors would not have them. "
-                f"Compare with {fix}, or keep it again."
-            )
+        if not (self.path / _DONOR).exists():
+            return self
+        own, digest_file = stored.read_json(self.path / _DONOR), self.path / _DONOR_DIGEST
+        is_same = stored.read_json(digest_file) == digest if digest_file.exists() else own == donor
+        if not (is_same and bool(own) == bool(donor)):
+            raise self._other_shapes(own, donor)
+        return self.model_copy(update={"shapes_from": donor})
+
+    def _other_shapes(self, own: str | None, donor: str | None) -> TabgapError:
+        had = f"the shapes of {own}" if own else "its own shapes"
+        had += " as its files then were, or of another folder of that name" * (own == donor)
+        return TabgapError(
+            f"{self.path.name} was kept with {had}, and the other priors would not have them. "
+            f"Compare with {'those tables' if own else '--own-shapes'}, or keep it again."
+        )
 
     def files(self) -> list[Path]:
         return sorted(self.path.glob("*.parquet"))
 
     def entries(self, request: Request) -> list[Entry]:
-        tables = dict(Corpus(self.path / "index.parquet").stream())
+        corpus = Corpus(self.path / "index.parquet")
+        # A prior may give a column more or fewer than it was asked for.
+        near = {(rows, (of or 0) + off) for rows, of in request.shapes for off in (-1, 0, 1)}
+        matching = sum(shape in near for shape in corpus.shapes()) / len(corpus.index)
+        if near and matching < _SHAPES_THAT_MUST_MATCH and not (self.path / _DONOR_DIGEST).exists():
+            raise self._other_shapes(self.shapes_from, self.shapes_from)
+        tables = dict(corpus.stream())
         return [Entry(id, partial(tables.__getitem__, id)) for id in sorted(tables)]
 
 
-def keep(built: Path, prior: Source, destination: Path) -> None:
-    """Copy a built corpus, so that `destination` is whole or absent."""
+def keep(
+    corpus: Path, shown: Mapping[Path, Path], prior: Source, donor_digest: str, destination: Path
+) -> None:
+    """Copy a built corpus and its report's files, each to its place. It is all kept or nothing."""
     partial_copy = destination.with_name(f".{destination.name}.partial")
-    shutil.copytree(built, partial_copy, dirs_exist_ok=True)
-    if prior.takes_shapes():
-        stored.write_json(getattr(prior, "shapes_from", None), partial_copy / _SHAPES)
+    shutil.rmtree(partial_copy, ignore_errors=True)
+    shutil.copytree(corpus, partial_copy)
+    for path, place in shown.items():
+        (partial_copy / place).parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, partial_copy / place)
+    if prior.takes_shapes() or prior.shapes_donor():
+        stored.write_json(prior.shapes_donor(), partial_copy / _DONOR)
+        stored.write_json(donor_digest, partial_copy / _DONOR_DIGEST)
     partial_copy.rename(destination)

@@ -20,7 +20,7 @@ class Rdatasets(Source):
             Entry(
                 f"{path.parent.name}/{path.name.removesuffix('.pkl.compress')}",
                 partial(pd.read_pickle, path, compression="xz"),
-                source=path.parent.name,
+                origin=path.parent.name,
             )
             for path in sorted(Path(rdatasets.get_data_path()).glob("*/*.pkl.compress"))
         ]

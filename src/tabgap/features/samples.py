@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabgap import stored
-from tabgap.features.profile import FeatureSettings
-from tabgap.features.sets import FEATURE_SETS, featurize_table
+from tabgap.features.profile import FeatureSettings, Profile
+from tabgap.features.sets import FeatureSet
 from tabgap.tables.table import Table
 
 
@@ -35,22 +36,35 @@ class Samples:
     def in_order(self) -> Self:
         return self.take(np.argsort(self.tables, kind="stable"))
 
+    def in_content_order(self) -> Self:
+        """In an order that the vectors decide, so that no result depends on the tables' names.
+
+        It is that of a hash. In order of size, two priors would be resampled alike, and the
+        interval of their difference would be too narrow.
+        """
+        weights = np.sqrt(np.arange(2, self.vectors.shape[1] + 2))
+        sums = (self.vectors * weights).sum(axis=1).astype(np.float32)
+        return self.take(np.argsort(pd.util.hash_array(sums), kind="stable"))
+
 
 def collect(
     tables: Iterable[tuple[str, Table]],
     families: Mapping[str, str],
-    feature_sets: Sequence[str],
+    sets: Mapping[str, FeatureSet],
     settings: FeatureSettings,
 ) -> dict[str, Samples]:
     """Featurise (id, table) pairs one at a time."""
-    by_table = {id: featurize_table(table, feature_sets, settings) for id, table in tables}
+    by_table = {}
+    for id, table in tables:
+        profile = Profile(table, settings)  # one pass over the columns, which the sets share
+        by_table[id] = {name: each.compute(profile) for name, each in sets.items()}
     ids = np.array(list(by_table), dtype=object)
     of_family = np.array([families[id] for id in ids], dtype=object)
     collected = {}
-    for name in feature_sets:
+    for name, each in sets.items():
         blocks = [features[name] for features in by_table.values()]
         sizes = np.array([len(block) for block in blocks], dtype=int)
-        nothing = np.empty((0, len(FEATURE_SETS[name].names(settings))))
+        nothing = np.empty((0, len(each.names(settings))))
         vectors = np.concatenate([nothing, *blocks])
         collected[name] = Samples(vectors, ids.repeat(sizes), of_family.repeat(sizes)).in_order()
     return collected

@@ -17,14 +17,16 @@ class FeatureSet:
     """One row a sample, and no row for a table that yields none."""
     names: Callable[[FeatureSettings], list[str]]
     needs_target: bool = False
+    batch: str = ""
+    """Sets of one batch share so much work that the workflow computes them in one job."""
 
 
 FEATURE_SETS = {
-    "full": FeatureSet(paper.full, paper.full_names),
-    "scalars": FeatureSet(paper.scalars, paper.scalars_names),
-    "histograms": FeatureSet(paper.histograms, paper.histograms_names),
-    "col_hists": FeatureSet(paper.col_hists, paper.col_hists_names),
-    "corr_hists": FeatureSet(paper.corr_hists, paper.corr_hists_names),
+    "full": FeatureSet(paper.full, paper.full_names, batch="features"),
+    "scalars": FeatureSet(paper.scalars, paper.scalars_names, batch="features"),
+    "histograms": FeatureSet(paper.histograms, paper.histograms_names, batch="features"),
+    "col_hists": FeatureSet(paper.col_hists, paper.col_hists_names, batch="features"),
+    "corr_hists": FeatureSet(paper.corr_hists, paper.corr_hists_names, batch="features"),
     "task": FeatureSet(task.task, task.task_names, needs_target=True),
 }
 

@@ -12,10 +12,10 @@ from scipy import stats
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
-from tabgap.fitting.overlap import seen_as
 from tabgap.fitting.settings import BASE
-from tabgap.gap.summary import summarise
-from tabgap.tables.shards import Record, list_shard, read_shard
+from tabgap.gap.results import Comparison, summarise
+from tabgap.tables.copies import find_copies
+from tabgap.tables.shards import Record, read_records
 from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
 
 TEST_PART = "test part"
@@ -30,7 +30,7 @@ def unseen_tasks(
     limits: TaskLimits,
 ) -> list[Record]:
     """Each task as "benchmark/task", with the benchmark as its source, or why it is left out."""
-    found = {name: list(_stored(path)) for name, path in benchmarks.items()}
+    found = {name: list(read_records(path)) for name, path in benchmarks.items()}
     found[TEST_PART] = derive_tasks(corpus, derived, limits, ids=parts.index[parts == "test"])
     records = [
         replace(record, id=f"{benchmark}/{record.id}", source=benchmark)
@@ -38,27 +38,21 @@ def unseen_tasks(
         for record in of_benchmark
     ]
     tasks = {record.id: record.table for record in records if record.table}
-    seen = seen_as(tasks, corpus.stream(parts.index[parts != "test"]))
+    seen = find_copies(tasks.items(), corpus.stream(parts.index[parts != "test"]))
     if len(tasks) - len(seen) < 2:
         raise TooFewTables(
             f"prior_ablation has {len(tasks)} tasks, and the fit saw {len(seen)} of them. "
             "Add to prior_ablation.benchmarks, or raise derived_tasks."
         )
     return [
-        replace(record, table=None, reason=f"may be {seen[record.id]}, which the fit saw")
+        replace(record, table=None, reason=f"a near-copy of {seen[record.id]}, which the fit saw")
         if record.id in seen
         else record
         for record in records
     ]
 
 
-def _stored(path: stored.AnyPath) -> Iterator[Record]:
-    tables = dict(read_shard(path))
-    for id, reason in list_shard(path)[["table", "reason"]].values:
-        yield Record(id, tables.get(id), reason=reason)
-
-
-_GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "n"]
+_GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "copied", "n"]
 
 
 def crossed_mean(values: np.ndarray) -> tuple[float, float, float]:
@@ -82,7 +76,7 @@ def crossed_mean(values: np.ndarray) -> tuple[float, float, float]:
 
 
 def ablation_tables(
-    scores: pd.DataFrame, gaps: Sequence[Mapping[str, Any]], tasks: pd.DataFrame
+    scores: pd.DataFrame, gaps: Comparison, tasks: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     """`scores` has a row for each prior, task and seed, and `tasks` lists every task found."""
     priors = list(scores.prior.unique())
@@ -125,10 +119,10 @@ def ablation_tables(
 
 
 def _beside_gaps(
-    grid: Mapping[str, np.ndarray], priors: Sequence[str], gaps: Sequence[Mapping[str, Any]]
+    grid: Mapping[str, np.ndarray], priors: Sequence[str], gaps: Comparison
 ) -> Iterator[dict[str, Any]]:
     for prior in priors:
-        gap = summarise([each for each in gaps if each["prior"] == prior])
+        gap = summarise([each for each in gaps.measured if each.a == prior])
         yield (
             {"prior": prior}
             | {f"gap_{key}": gap[key] for key in _GAP}

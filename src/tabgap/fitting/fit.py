@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from tabgap.corpora.corpus import Corpus
+from tabgap.corpora.corpus import Corpus, draw_corpus
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.sets import FeatureSet
 from tabgap.fitting.describing import DescribedTable, describe_table
 from tabgap.fitting.learning import learn
-from tabgap.fitting.sides import Protocol, Side, compare_sides
-from tabgap.gap.summary import summarise
+from tabgap.gap.comparison import compare
+from tabgap.gap.settings import ComparisonSettings
 from tabgap.priors.fitted import Fitted
 from tabgap.priors.fitted.model import Model
 from tabgap.seeds import rng_for
@@ -29,13 +31,17 @@ def fit_prior(
     parts: pd.Series,
     base: Source,
     column_kinds: Sequence[int],
-    protocol: Protocol,
+    full: FeatureSet,
+    settings: ComparisonSettings,
+    min_rows: int,
     seed: int,
 ) -> tuple[Model, list[dict[str, Any]]]:
     """The model with the lowest AUC − reach on the choose part, and each candidate's figures."""
     torch.set_num_threads(1)  # sums, and so weights, would depend on the thread count
     ids = {part: parts.index[parts == part] for part in ("fit", "choose")}
-    fit, held_out = (_described(corpus, of_part, protocol, seed) for of_part in ids.values())
+    fit, held_out = (
+        _described(corpus, of_part, settings.features, seed) for of_part in ids.values()
+    )
     # The fitted prior has shapes of its own.
     entry = base.model_dump(mode="json", exclude={"shapes_from", "shards"})
     models = [learn(fit, held_out, entry, kinds, seed) for kinds in column_kinds]
@@ -45,36 +51,31 @@ def fit_prior(
     ]
     best = 0
     if len(models) > 1:
-        choose = Side.of_corpus(corpus, ids["choose"], protocol.sample_size, seed)
-        for candidate, gap in zip(
-            candidates, _gaps(models, base, choose, protocol, seed), strict=True
-        ):
-            candidate |= {key: gap[key] for key in ("n", "auc", "reach")}
+        choose = corpus.only(ids["choose"])
+        count = min(len(choose.index), settings.sample_size or MOST_TABLES)
+        drawn = [
+            _drawn(model, base, str(at), count, min_rows, seed) for at, model in enumerate(models)
+        ]
+        quick = settings.model_copy(update={"bootstrap_rounds": _CHOOSING_ROUNDS})
+        gaps = compare(drawn, choose, {"full": full}, quick, seed).requiring("full").measured
+        for candidate, gap in zip(candidates, gaps, strict=True):
+            candidate |= {"n": gap.n, "auc": gap.values["auc"], "reach": gap.values["reach"]}
         best = int(np.argmin([each["auc"] - each["reach"] for each in candidates]))
     return models[best], [each | {"chosen": at == best} for at, each in enumerate(candidates)]
 
 
 def _described(
-    corpus: Corpus, ids: pd.Index, protocol: Protocol, seed: int
+    corpus: Corpus, ids: pd.Index, features: FeatureSettings, seed: int
 ) -> list[DescribedTable]:
     ids = ids[np.sort(rng_for("fitted", seed).permutation(len(ids))[:MOST_TABLES])]
     by_id = {
-        id: describe_table(table, corpus.index.family[id], protocol.features)
+        id: describe_table(table, corpus.index.family[id], features)
         for id, table in corpus.stream(ids)
     }
     return [by_id[id] for id in ids]
 
 
-def _gaps(
-    models: Sequence[Model], base: Source, choose: Side, protocol: Protocol, seed: int
-) -> list[dict[str, float]]:
-    sides = {}
+def _drawn(model: Model, base: Source, name: str, count: int, min_rows: int, seed: int) -> Corpus:
     with TemporaryDirectory() as folder:
-        for at, model in enumerate(models):
-            model.save(path := Path(folder, f"{at}.json"))
-            prior = Fitted.over(base, path)
-            sides[str(at)] = Side.drawn(
-                prior, f"choose-{seed}", len(choose.index), protocol.min_rows
-            )
-    quick = protocol.model_copy(update={"bootstrap_rounds": _CHOOSING_ROUNDS})
-    return [summarise([result]) for result in compare_sides(sides, choose, ["full"], quick, seed)]
+        model.save(path := Path(folder, "prior.json"))
+        return draw_corpus(Fitted.over(base, path), name, f"choose-{seed}", count, min_rows)

@@ -1,127 +1,222 @@
-"""The one comparison: sample both sides, match their rows, featurise them and measure the gap."""
+"""The one comparison: sample both sides, match their rows, featurise them and measure the gap.
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+`compare` does all of it. The workflow runs the same three steps, `draw`, `featurize` and
+`measure`, as separate jobs.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from tabgap import progress
+from tabgap.corpora.corpus import WIDEST_ASKED, Corpus
 from tabgap.errors import TooFewTables
-from tabgap.features.preprocess import Preprocess, preprocessed
-from tabgap.features.profile import FeatureSettings
+from tabgap.features.preprocess import preprocessed
 from tabgap.features.samples import Samples, collect
-from tabgap.gap.coverage import (
-    Cover,
-    Coverage,
-    covers,
-    deviations,
-    largest_k,
-    reached,
-    with_variances,
-)
+from tabgap.features.sets import FeatureSet
+from tabgap.gap import sampling
+from tabgap.gap.coverage import Covers, deviations, variances
 from tabgap.gap.discriminator import MIN_FAMILIES, discriminate
-from tabgap.gap.neighbours import scaled_by
-from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.results import Comparison, Measurement, Refusal
+from tabgap.gap.settings import ComparisonSettings, Measuring, Sampling, Viewing
 from tabgap.seeds import rng_for
 from tabgap.tables.table import Table
 
 
-def featurize_side(
-    tables: Iterable[tuple[str, Table]],
-    side: pd.DataFrame,
-    seed: object,
-    feature_sets: Sequence[str],
-    settings: FeatureSettings,
-    preprocess: Preprocess = "raw",
-) -> dict[str, Samples]:
-    """Cut each (id, table) to the length that `side` gives it, and featurise it."""
-    rows = side["rows"].to_dict()
-    cut = ((id, table.with_rows(rows[id], rng_for("rows", seed, id))) for id, table in tables)
-    prepared = ((id, preprocessed(table, preprocess, settings)) for id, table in cut)
-    return collect(prepared, side.family.to_dict(), feature_sets, settings)
+@dataclass(frozen=True)
+class Side:
+    """One side's sample."""
+
+    corpus: Corpus
+    index: pd.DataFrame
+    """The sampled rows of the corpus's index, where `rows` is the length to cut a table to."""
+    copied: float = 0
+    """The share of the corpus's tables that are near-copies of the real side's."""
 
 
-RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
-"""Where the cumulative coverage curves are taken, in units of the radius."""
+@dataclass(frozen=True)
+class Features:
+    """One side's samples in each feature set."""
+
+    name: str
+    tables: int
+    copied: float
+    samples: dict[str, Samples] = field(repr=False)
 
 
-def balanced(a: Samples, b: Samples, seed: int) -> tuple[Samples, Samples]:
-    """Thin the side with more samples to the other's count."""
-    size = min(len(a), len(b))
-    a, b = a.thinned(size, rng_for("thin", "a", seed)), b.thinned(size, rng_for("thin", "b", seed))
-    if (families := min(len(set(side.families)) for side in (a, b))) < MIN_FAMILIES:
-        raise TooFewTables(
-            f"only {families} families of a side yield a sample, and {MIN_FAMILIES} are needed"
-        )
-    return a, b
+def compare(
+    priors: Sequence[Corpus],
+    real: Corpus,
+    sets: Mapping[str, FeatureSet],
+    settings: ComparisonSettings,
+    seed: int,
+    kin: Sequence[pd.DataFrame] = (),
+) -> Comparison:
+    """Set each prior against the same sample of the real corpus, in each feature set."""
+    sides = draw(priors, real, settings.sampling, seed, kin)
+    features = [featurize(side, sets, settings.viewing, seed) for side in sides]
+    return measure_sets(features, sets, settings, seed)
+
+
+def draw(
+    priors: Sequence[Corpus],
+    real: Corpus,
+    settings: Sampling,
+    seed: int,
+    kin: Sequence[pd.DataFrame] = (),
+) -> list[Side]:
+    """A sample of each prior and, last, of the real corpus. `kin` is each prior's `kinship`."""
+    kin = kin or [sampling.kinship(prior, real) for prior in priors]
+    indexes = {
+        prior.name: sampling.with_joined_families(prior.index, real.index, own)
+        for prior, own in zip(priors, kin, strict=True)
+    }
+    drawn = sampling.draw_sides(indexes, real.index, settings.sample_size, seed)
+    copied = [share_copied(prior, own) for prior, own in zip(priors, kin, strict=True)]
+    return list(map(Side, [*priors, real], _matched(drawn, settings), [*copied, 0]))
+
+
+def draw_yardstick(corpus: Corpus, kind: str, settings: Sampling, seed: int) -> list[Side]:
+    size = settings.sample_size or len(corpus.index)
+    drawn = sampling.draw_yardstick(corpus.index, corpus.name, kind, size, seed)
+    return [Side(corpus, index) for index in _matched(drawn, settings)]
+
+
+def share_copied(prior: Corpus, kin: pd.DataFrame) -> float:
+    return float(prior.index.index.isin(kin.table[kin.is_copy]).mean())
+
+
+def _matched(drawn: list[pd.DataFrame], settings: Sampling) -> list[pd.DataFrame]:
+    return sampling.with_matched_rows(drawn) if settings.match_rows else drawn
+
+
+def featurize(
+    side: Side,
+    sets: Mapping[str, FeatureSet],
+    settings: Viewing,
+    seed: int,
+    share: tuple[int, int] = (0, 1),
+) -> Features:
+    """The features of a side's sample, or of one `share` of so many."""
+    index = sampling.share_of(side.index, *share)
+    rows, what = index["rows"].to_dict(), f"describing {side.corpus.name}"
+    tables = (
+        (id, as_compared(table.with_rows(rows[id], rng_for("rows", seed, table.digest)), settings))
+        for id, table in progress.track(side.corpus.stream(index.index), what, len(index))
+    )
+    samples = collect(tables, index.family.to_dict(), sets, settings.features)
+    return Features(side.corpus.name, len(side.index), side.copied, samples)
+
+
+def as_compared(table: Table, settings: Viewing) -> Table:
+    """The table as every comparison and search sees it."""
+    # No prior is asked for more columns than this, so more must not count against it.
+    narrowed = replace(table, columns_cut=min(table.columns_cut, WIDEST_ASKED - len(table.cells)))
+    return preprocessed(narrowed, settings.preprocess, settings.features)
+
+
+def measure_sets(
+    sides: Sequence[Features],
+    sets: Mapping[str, FeatureSet],
+    settings: ComparisonSettings,
+    seed: int,
+) -> Comparison:
+    return Comparison.joined(
+        measure(sides, name, each.names(settings.features), settings.measuring, seed)
+        for name, each in progress.track(sets.items(), "feature sets measured", len(sets))
+    )
 
 
 def measure(
+    sides: Sequence[Features],
+    feature_set: str,
+    names: Sequence[str],
+    settings: Measuring,
+    seed: int,
+) -> Comparison:
+    """The gap of each side to the last, in one feature set, whose features have these `names`.
+
+    A set that too few tables yield is refused for every prior, so that they stay comparable.
+    """
+    *priors, real = sides
+    size = min(len(side.samples[feature_set]) for side in sides)
+    try:
+        b = _thinned(real.samples[feature_set], size, "b", seed)
+        thinned = [_thinned(prior.samples[feature_set], size, "a", seed) for prior in priors]
+        measured = [
+            _measurement(prior, real, a, b, feature_set, names, settings, seed)
+            for prior, a in zip(priors, thinned, strict=True)
+        ]
+    except TooFewTables as error:
+        return refused((prior.name for prior in priors), real.name, [feature_set], seed, error)
+    return Comparison(measured)
+
+
+def refused(
+    priors: Iterable[str], real: str, feature_sets: Iterable[str], seed: int, reason: object
+) -> Comparison:
+    why = str(reason)
+    return Comparison([], [Refusal(a, real, of, seed, why) for a in priors for of in feature_sets])
+
+
+def _thinned(samples: Samples, size: int, role: str, seed: int) -> Samples:
+    thinned = samples.in_content_order().thinned(size, rng_for("thin", role, seed))
+    if (families := len(set(thinned.families))) < MIN_FAMILIES:
+        raise TooFewTables(
+            f"only {families} families of a side yield a sample, and {MIN_FAMILIES} are needed"
+        )
+    return thinned
+
+
+def _measurement(
+    prior: Features,
+    real: Features,
     a: Samples,
     b: Samples,
-    n: int,
-    rounds: int,
-    seed: int,
-    settings: CoverageSettings,
+    feature_set: str,
     names: Sequence[str],
-) -> dict[str, Any]:
-    """One seed's results for `n` tables a side. `gap.summary` turns them into tables."""
-    no_sample = [1 - len(set(side.tables)) / n for side in (a, b)]
-    a, b = balanced(a, b, seed)
-    k, quantile = settings.k, settings.quantile
-    ks = [each for each in settings.ablation_k if each <= largest_k(a.families, b.families)]
-    scaled = scaled_by(np.vstack([a.vectors, b.vectors]), a.vectors, b.vectors)
-    by_a, by_b = covers(scaled[0], scaled[1], a.families, b.families, max([k, *ks]))
-    whole = Coverage(
-        recall=float(by_a.covered(k, quantile).mean()),
-        precision=float(by_b.covered(k, quantile).mean()),
-        reach=float(reached(a.vectors, b.vectors, b.families, by_a).mean()),
-    )
-    told = discriminate(
+    settings: Measuring,
+    seed: int,
+) -> Measurement:
+    coverage, rounds = settings.coverage, settings.bootstrap_rounds
+    covers = Covers(a.vectors, b.vectors, a.families, b.families, coverage.k, coverage.ablation_k)
+    shares, varying = covers.coverage(coverage.quantile), deviations(a, b, seed, coverage)
+    discrimination = discriminate(
         a.vectors, b.vectors, rounds, seed, families_a=a.families, families_b=b.families
     )
-    return {
-        "n": n,
-        "samples": len(a),
-        "no_sample_a": no_sample[0],
-        "no_sample_b": no_sample[1],
-        "aucs": told.aucs.tolist(),
-        **with_variances(whole, deviations({"a": a}, b, seed, settings)["a"], a, b),
-        "features": {
+    yielding = [len(set(side.samples[feature_set].tables)) / side.tables for side in (prior, real)]
+    return Measurement(
+        a=prior.name,
+        b=real.name,
+        feature_set=feature_set,
+        seed=seed,
+        n=prior.tables,
+        samples=len(a),
+        no_sample_a=1 - yielding[0],
+        no_sample_b=1 - yielding[1],
+        copied=prior.copied,
+        values={"auc": discrimination.auc, **vars(shares)},
+        draws={"auc": discrimination.aucs.tolist(), **varying},
+        variances=variances(shares, varying, a, b),
+        importances={
             "feature": list(names),
-            "importance": told.importances.tolist(),
-            "separation": _separation(a.vectors, b.vectors).tolist(),
+            "importance": discrimination.importances.tolist(),
+            "separation": _separation(a.vectors, b.vectors),
             "median_a": np.median(a.vectors, axis=0).tolist(),
             "median_b": np.median(b.vectors, axis=0).tolist(),
         },
-        "ablation": [
-            {
-                "k": each,
-                "quantile": level,
-                "recall": by_a.covered(each, level).mean(),
-                "precision": by_b.covered(each, level).mean(),
-            }
-            for each in ks
-            for level in settings.ablation_quantiles
-        ],
-        "curves": {
-            "radius_multiple": RADIUS_MULTIPLES.tolist(),
-            "recall": _curve(by_a, k, quantile),
-            "precision": _curve(by_b, k, quantile),
-        },
-    }
+        ablation=covers.ablation(coverage.ablation_quantiles),
+        coverage_curves=covers.curves(coverage.quantile),
+    )
 
 
-def _curve(cover: Cover, k: int, quantile: float) -> list[float]:
-    radii = RADIUS_MULTIPLES * cover.radius(k, quantile)
-    return (cover.distances(k)[:, None] <= radii).mean(axis=0).tolist()
-
-
-def _separation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _separation(a: np.ndarray, b: np.ndarray) -> list[float]:
     """Each feature's Kolmogorov–Smirnov distance."""
     gaps = []
     for of_a, of_b in zip(np.sort(a.T), np.sort(b.T), strict=True):
         at = np.concatenate([of_a, of_b])
         below_a, below_b = (side.searchsorted(at, "right") / len(side) for side in (of_a, of_b))
-        gaps.append(np.abs(below_a - below_b).max())
-    return np.array(gaps)
+        gaps.append(float(np.abs(below_a - below_b).max()))
+    return gaps

@@ -13,8 +13,12 @@ from tabgap.gap.neighbours import codes, family_labels, feature_arrays, nearest,
 from tabgap.gap.settings import CoverageSettings
 from tabgap.seeds import rng_for
 
-MEASURES = ("recall", "precision", "reach")
 REACH_NEIGHBOUR = 5
+RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
+"""Where the cumulative coverage curves are taken, in units of the radius."""
+SUBSAMPLES = 40
+_ENOUGH_SAMPLES = 500  # in a subsample, so that a large comparison's time does not grow tenfold
+_FEWEST_FAMILIES = 10
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,54 @@ def largest_k(*sides: np.ndarray) -> int:
     return min(len(labels) - np.bincount(codes(labels), minlength=1).max() for labels in sides)
 
 
-def covers(
-    a: np.ndarray, b: np.ndarray, families_a: np.ndarray, families_b: np.ndarray, max_k: int
-) -> tuple[Cover, Cover]:
+class Covers:
     """A's cover of B, which gives recall, and B's cover of A, which gives precision."""
-    if (available := largest_k(families_a, families_b)) < max_k:
-        raise TooFewTables(
-            f"coverage needs k = {max_k} neighbours outside a point's family, "
-            f"but some have only {available}"
-        )
-    return Cover(a, families_a, b, max_k), Cover(b, families_b, a, max_k)
+
+    def __init__(
+        self,
+        a: np.ndarray,
+        b: np.ndarray,
+        families_a: np.ndarray,
+        families_b: np.ndarray,
+        k: int,
+        other_ks: Sequence[int] = (),
+    ) -> None:
+        if (available := largest_k(families_a, families_b)) < k:
+            raise TooFewTables(
+                f"coverage needs k = {k} neighbours outside a point's family, "
+                f"but some have only {available}"
+            )
+        self._k, self._other_ks = k, [each for each in other_ks if each <= available]
+        scaled_a, scaled_b = scaled_by(np.vstack([a, b]), a, b)
+        most = max([k, *self._other_ks])
+        self._covers = {
+            "recall": Cover(scaled_a, families_a, scaled_b, most),
+            "precision": Cover(scaled_b, families_b, scaled_a, most),
+        }
+        self._reach = float(reached(a, b, families_b, self._covers["recall"]).mean())
+
+    def _shares(self, k: int, quantile: float) -> dict[str, float]:
+        return {name: float(of.covered(k, quantile).mean()) for name, of in self._covers.items()}
+
+    def coverage(self, quantile: float) -> Coverage:
+        return Coverage(**self._shares(self._k, quantile), reach=self._reach)
+
+    def ablation(self, quantiles: Sequence[float]) -> dict[str, list]:
+        """The columns of a table of recall and precision for the other ks and these quantiles."""
+        rows = [
+            {"k": k, "quantile": quantile} | self._shares(k, quantile)
+            for k in self._other_ks
+            for quantile in quantiles
+        ]
+        return {name: [row[name] for row in rows] for name in ("k", "quantile", *self._covers)}
+
+    def curves(self, quantile: float) -> dict[str, list]:
+        """The columns of a table of recall and precision as the radius grows."""
+        curves = {"radius_multiple": RADIUS_MULTIPLES.tolist()}
+        for name, cover in self._covers.items():
+            radii = RADIUS_MULTIPLES * cover.radius(self._k, quantile)
+            curves[name] = (cover.distances(self._k)[:, None] <= radii).mean(axis=0).tolist()
+        return curves
 
 
 def reached(a: np.ndarray, b: np.ndarray, families_b: np.ndarray, by_a: Cover) -> np.ndarray:
@@ -87,10 +129,28 @@ def coverage(
     families_a: ArrayLike | None = None,
     families_b: ArrayLike | None = None,
 ) -> Coverage:
-    """Coverage between the prior's samples `a` and the real samples `b`, one row a sample.
+    """Measure how much of each set of samples lies near the other.
 
     Every figure depends on the sizes, so give both sides the same number of samples.
 
+    Parameters
+    ----------
+    a, b : array-like of shape (samples, features)
+        The prior's samples and the real ones, as `featurize` gives them.
+    k : int
+        How many nearest neighbours a distance is averaged over.
+    quantile : float
+        The quantile of a side's own distances that is its radius.
+    families_a, families_b : array-like, optional
+        A label a sample. Samples with one label do not count as each other's neighbours.
+
+    Returns
+    -------
+    Coverage
+        With the shares `recall`, `precision` and `reach`.
+
+    Examples
+    --------
     >>> points = np.random.default_rng(0).normal(size=(200, 3))
     >>> coverage(points, points + 100)
     Coverage(recall=0.0, precision=0.0, reach=0.0)
@@ -100,85 +160,51 @@ def coverage(
         raise TabgapError(f"k must be at least 1 and quantile in (0, 1], not {k} and {quantile}")
     if min(len(a), len(b)) <= k:
         raise TooFewTables(f"coverage needs more than k = {k} samples a side")
-    families = (
-        codes(family_labels(families_a, len(a), "a")),
-        codes(family_labels(families_b, len(b), "b")),
-    )
-    return coverage_at_scale(a, b, families, np.vstack([a, b]), k, quantile)
+    families = family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")
+    return Covers(a, b, codes(families[0]), codes(families[1]), k).coverage(quantile)
 
 
-def coverage_at_scale(
-    a: np.ndarray,
-    b: np.ndarray,
-    families: tuple[np.ndarray, np.ndarray],
-    scale: np.ndarray,
-    k: int,
-    quantile: float,
-) -> Coverage:
-    """With recall and precision scaled by the range of the rows of `scale`."""
-    scaled_a, scaled_b = scaled_by(scale, a, b)
-    by_a, by_b = covers(scaled_a, scaled_b, *families, k)
-    return Coverage(
-        recall=float(by_a.covered(k, quantile).mean()),
-        precision=float(by_b.covered(k, quantile).mean()),
-        reach=float(reached(a, b, families[1], by_a).mean()),
-    )
+def deviations(a: Samples, b: Samples, seed: int, settings: CoverageSettings) -> dict[str, list]:
+    """For each measure, values that vary as it would over new samples.
 
-
-SUBSAMPLES = 40
-_ENOUGH_SAMPLES = 500  # in a subsample, so that a large comparison's time does not grow tenfold
-_FEWEST_FAMILIES = 10
-
-
-def deviations(
-    priors: Mapping[str, Samples], real: Samples, seed: int, settings: CoverageSettings
-) -> dict[str, dict[str, np.ndarray]]:
-    """By prior and measure, values that vary as the whole sample's measure would.
-
-    All priors meet the same subsamples of `real`, so their differences are paired.
+    A binomial variance is about a quarter of the truth for recall, because the radius and the
+    scaling vary too. So each measure is taken afresh on random subsamples of the families. Every
+    prior meets the same subsamples of B, so that differences between priors are paired.
     """
-    fewest = min(len(set(side.families)) for side in (real, *priors.values()))
-    share = min(0.5, max(_ENOUGH_SAMPLES / len(real), _FEWEST_FAMILIES / fewest))
-    found: dict[str, list[Coverage]] = {name: [] for name in priors}
+    sides = {"a": (a.vectors, codes(a.families)), "b": (b.vectors, codes(b.families))}
+    fewest = min(family.max() + 1 for _, family in sides.values())
+    share = min(0.5, max(_ENOUGH_SAMPLES / len(b), _FEWEST_FAMILIES / fewest))
+    found = []
     for number in range(SUBSAMPLES):
-        b = _subsample(real, share, "", seed, number)
-        parts = {name: _subsample(side, share, name, seed, number) for name, side in priors.items()}
-        scale = np.vstack([side.vectors for side in (b, *parts.values())])
-        for name, a in parts.items():
-            k = min(settings.k, largest_k(a.families, b.families))
-            found[name].append(
-                coverage_at_scale(
-                    a.vectors, b.vectors, (a.families, b.families), scale, k, settings.quantile
-                )
-            )
-    # The delete-d jackknife's factor, which is 1 for halves.
-    shrink = (share / (1 - share)) ** 0.5
-    return {
-        name: {each: shrink * np.array([vars(one)[each] for one in own]) for each in MEASURES}
-        for name, own in found.items()
-    }
+        (of_a, in_a), (of_b, in_b) = (
+            _subsample(*side, share, rng_for("subsample", role, seed, number))
+            for role, side in sides.items()
+        )
+        k = min(settings.k, largest_k(in_a, in_b))
+        found.append(vars(Covers(of_a, of_b, in_a, in_b, k).coverage(settings.quantile)))
+    shrink = (share / (1 - share)) ** 0.5  # the delete-d jackknife's factor, which is 1 for halves
+    return {name: [float(shrink * each[name]) for each in found] for name in found[0]}
 
 
-def with_variances(
-    whole: Coverage, varying: Mapping[str, np.ndarray], a: Samples, b: Samples
+def variances(
+    whole: Coverage, varying: Mapping[str, list], a: Samples, b: Samples
 ) -> dict[str, float]:
-    """Each measure, and its variance as `<measure>_variance`."""
-    result = vars(whole).copy()
-    for name in MEASURES:
+    """The variance of each measure, from its `deviations`."""
+    result = {}
+    for name, value in vars(whole).items():
         # Every subsample of a share of 0 or 1 agrees, so Agresti and Coull's variance is the floor.
         families = len(set((a if name == "precision" else b).families))
-        share = (result[name] * families + 2) / (families + 4)
-        floor = share * (1 - share) / (families + 4)
-        result[f"{name}_variance"] = max(float(varying[name].var()), floor)
+        share = (value * families + 2) / (families + 4)
+        result[name] = max(float(np.var(varying[name])), share * (1 - share) / (families + 4))
     return result
 
 
-def _subsample(samples: Samples, share: float, *identity: object) -> Samples:
-    family = codes(samples.families)
-    order = rng_for("subsample", *identity).permutation(family.max() + 1)
-    kept = np.flatnonzero(order[family] < round(share * len(order)))
-    # Codes sort far faster than names do.
-    return Samples(samples.vectors[kept], samples.tables[kept], family[kept])
+def _subsample(
+    vectors: np.ndarray, family: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    order = rng.permutation(family.max() + 1)
+    kept = order[family] < round(share * len(order))
+    return vectors[kept], family[kept]
 
 
 def by_table(

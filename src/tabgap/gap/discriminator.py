@@ -61,10 +61,28 @@ def discriminate(
     families_a: ArrayLike | None = None,
     families_b: ArrayLike | None = None,
 ) -> Discrimination:
-    """The out-of-bag ROC AUC of XGBoost on feature arrays `a` and `b`, one row a sample.
+    """Measure how well XGBoost tells two sets of samples apart.
 
-    A round draws families with replacement, trains on them, and scores on the others.
+    A round draws families with replacement, trains on them, and takes the ROC AUC on the others.
 
+    Parameters
+    ----------
+    a, b : array-like of shape (samples, features)
+        The prior's samples and the real ones, as `featurize` gives them.
+    rounds : int
+        How many rounds to average.
+    seed : int
+        Decides the rounds' draws.
+    families_a, families_b : array-like, optional
+        A label a sample. Samples with one label, on either side, are drawn together.
+
+    Returns
+    -------
+    Discrimination
+        With `auc`, `auc_std`, each round's `aucs`, and each feature's share in `importances`.
+
+    Examples
+    --------
     >>> points = np.random.default_rng(0).normal(size=(100, 3))
     >>> discriminate(points, points + 100, rounds=2).auc > 0.95
     True
@@ -77,7 +95,8 @@ def discriminate(
         raise TooFewTables(f"a side has only {fewest} families, and {MIN_FAMILIES} are needed")
     vectors = np.vstack([a, b])
     is_b = np.arange(len(vectors)) >= len(a)
-    family = codes(np.concatenate(labels))
+    # B's families are numbered first, so that they have the same numbers against every prior.
+    family = np.roll(codes(np.concatenate(labels[::-1])), len(a))
     aucs, gains = np.empty(rounds), np.zeros(vectors.shape[1])
     for round in range(rounds):
         aucs[round], model = fit_and_score(vectors, is_b, _draw_families(family, is_b, seed, round))

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from tabgap.errors import TabgapError
@@ -30,7 +31,8 @@ def family_labels(families: ArrayLike | None, size: int, side: str) -> np.ndarra
 
 
 def codes(labels: np.ndarray) -> np.ndarray:
-    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    """0, 1, ... in order of first appearance, so that what the labels say decides nothing."""
+    return pd.factorize(labels)[0]
 
 
 def scaled_by(reference: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
@@ -81,7 +83,11 @@ def _search(
     centre: np.ndarray,
     precision: type[np.floating],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Also whether rounding cannot have hidden a nearer point. `numbers` index `groups`."""
+    """Distances, positions, and for each query whether this precision was enough to be sure.
+
+    The caller searches again in double precision where it was not. `numbers` are the queries'
+    positions in `groups`.
+    """
     shifted, own = points - centre, queries - centre
     # One product gives |p|² − 2 q·p, which orders the points as their distances do. Rounding
     # moves it by under slack · (|q|² + 2 |p|²), so with that taken off it is a lower bound.
@@ -134,7 +140,7 @@ def _smallest(scores: np.ndarray, count: int, fold: int = 16) -> np.ndarray:
 
 
 def _pick_off(scores: np.ndarray, count: int) -> np.ndarray:
-    """The same for finite scores, which it overwrites. For a few, this beats a partition."""
+    """Positions of each row's smallest scores, which it overwrites. For a few, it beats a sort."""
     rows, picked = np.arange(len(scores)), np.empty((len(scores), count), dtype=np.intp)
     for turn in range(count):
         picked[:, turn] = best = scores.argmin(axis=1)

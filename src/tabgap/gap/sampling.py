@@ -1,103 +1,109 @@
 """Which tables, cut to how many rows, a comparison uses.
 
-Works on corpus indexes: frames by table id, with family, source, digest and rows.
+Everything here works on corpus indexes, and goes by the tables' digests. So a sample depends on
+neither the corpus's name, nor its files' names or order.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TooFewTables
 from tabgap.gap.discriminator import MIN_FAMILIES
 from tabgap.seeds import rng_for
+from tabgap.tables.copies import find_copies
+from tabgap.tables.families import find_families
 
 SELF = "_self"
 BY_SOURCE = "_by_source"
+YARDSTICKS = (SELF, BY_SOURCE)
+"""A corpus against itself shows what no gap looks like. Split by source, it shows the gap between
+two real collections."""
 MIN_SOURCES = 10
 
 
-@dataclass(frozen=True)
-class Draw:
-    """Each side's rows of its index. `rows` is the length to cut a table to."""
+def kinship(a: Corpus, b: Corpus) -> pd.DataFrame:
+    """A row for each `table` of A that is related to one of B, its `relative`.
 
-    a: pd.DataFrame
-    b: pd.DataFrame
+    `is_copy` marks a near-copy. The others are exports of one data set.
+    """
+    copies = find_copies(a.stream(), b.stream())
+    twins = a.index.digest.map(dict(zip(b.index.digest, b.index.index, strict=True))).dropna()
+    relatives = copies | twins.to_dict()
+    copied = set(relatives)
+    if all((side.index.family != "table:" + side.index.digest).any() for side in (a, b)):
+        sides = {"a": a, "b": b}.items()
+        families = find_families((key + id, of) for key, side in sides for id, of in side.stream())
+        in_b = {families[f"b{id}"]: id for id in b.index.sort_values("digest").index}
+        exports = {
+            id: in_b[family] for id in a.index.index if (family := families[f"a{id}"]) in in_b
+        }
+        relatives = exports | relatives
+    rows = [(id, relatives[id], id in copied) for id in sorted(relatives)]
+    return pd.DataFrame(rows, columns=["table", "relative", "is_copy"]).astype({"is_copy": bool})
 
-    def with_matched_rows(self) -> "Draw":
-        """Sort both sides by length, pair them off, and cut the longer of each pair."""
-        return Draw(_cut_to(self.a, self.b), _cut_to(self.b, self.a))
 
+def with_joined_families(a: pd.DataFrame, b: pd.DataFrame, kin: pd.DataFrame) -> pd.DataFrame:
+    """A's index, where a family with a relative in B takes that relative's family.
 
-def _cut_to(side: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    own = side.sort_values("rows", kind="stable")
-    # Sides of unequal size are paired by quantile.
-    partner = ((np.arange(len(own)) + 0.5) * len(other) / len(own)).astype(int)
-    return own.assign(rows=np.minimum(own["rows"], np.sort(other["rows"])[partner]))
+    A bootstrap round then draws both or neither. Apart, the classifier would learn one's label
+    and give it to the other, which pushes the AUC below 0.5.
+    """
+    kin = kin[kin.table.isin(a.index) & kin.relative.isin(b.index)]
+    joined = dict(zip(a.family[kin.table], b.family[kin.relative], strict=True))
+    return a.assign(family=a.family.map(joined).fillna(a.family))
 
 
 def shuffled(index: pd.DataFrame, *identity: object) -> pd.DataFrame:
-    return index.iloc[rng_for("sample", *identity).permutation(len(index))]
+    ordered = index.sort_values("digest", kind="stable") if "digest" in index else index
+    return ordered.iloc[rng_for("sample", *identity).permutation(len(index))]
 
 
-def without_shared(a: pd.DataFrame, b: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both indexes, less the tables that are in both."""
-    return a[~a.digest.isin(b.digest)], b[~b.digest.isin(a.digest)]
+def draw_sides(
+    priors: Mapping[str, pd.DataFrame], real: pd.DataFrame, size: int | None, seed: int
+) -> list[pd.DataFrame]:
+    """`size` tables of each prior and, last, of the real corpus. None takes every table.
+
+    A side with fewer sets the size for all. A table that is on both sides is left out.
+    """
+    shared = pd.concat([side.digest[side.digest.isin(real.digest)] for side in priors.values()])
+    sides = [shuffled(side[~side.digest.isin(real.digest)], "a", seed) for side in priors.values()]
+    sides.append(shuffled(real[~real.digest.isin(shared)], "b", seed))
+    cause = f", less {shared.nunique()} tables that are on both sides," if len(shared) else ""
+    return _of_one_size(sides, size, f"the sample of {' and '.join(priors)}{cause}")
 
 
-def draw_pair(
-    a: pd.DataFrame, b: pd.DataFrame, names: tuple[str, str], size: int | None, seed: object
-) -> Draw:
-    """`size` tables a side, or as many as the smaller has. None takes every table."""
-    own_a, own_b = without_shared(a, b)
-    sides = shuffled(own_a, names[0], seed), shuffled(own_b, names[1], seed)
-    shared = len(a) - len(own_a)
-    cause = f" after leaving out {shared} tables that are in both" if shared else ""
-    return _equal_sides(*sides, size, f"{names[0]} against {names[1]}{cause}")
-
-
-def draw_together(
-    indexes: Mapping[str, pd.DataFrame], size: int, seed: object, match_rows: bool
-) -> dict[str, pd.DataFrame]:
-    """Equal samples of several priors and, last, one real corpus, all cut to the same rows."""
-    *priors, real = indexes
-    sides = dict(indexes)
-    for name in priors:
-        sides[name], own = without_shared(indexes[name], indexes[real])
-        sides[real] = sides[real][sides[real].index.isin(own.index)]
-    size = min(size, *map(len, sides.values()))
-    sides = {name: shuffled(side, name, seed)[:size] for name, side in sides.items()}
-    for name in priors:
-        _equal_sides(sides[name], sides[real], size, f"{name} against {real}")
-    if not match_rows:
-        return sides
-    shortest = np.min([np.sort(side["rows"]) for side in sides.values()], axis=0)
-    return {name: _cut_to(side, pd.DataFrame({"rows": shortest})) for name, side in sides.items()}
-
-
-def draw_self(index: pd.DataFrame, name: str, size: int, seed: int) -> Draw:
-    """Two disjoint random samples."""
-    mixed = shuffled(index, name, SELF, seed)
-    return _equal_sides(mixed[0::2], mixed[1::2], size, f"{name} split in two")
-
-
-def draw_by_source(index: pd.DataFrame, name: str, size: int, seed: int) -> Draw:
-    """Two samples with no source in common."""
+def draw_yardstick(
+    index: pd.DataFrame, name: str, kind: str, size: int, seed: int
+) -> list[pd.DataFrame]:
+    """Two samples of one corpus that share no table, or under `BY_SOURCE`, no source."""
+    mixed = shuffled(index, kind, seed)
+    if kind == SELF:
+        return _of_one_size([mixed[0::2], mixed[1::2]], size, f"{name} split in two")
     counts = index.source.value_counts().sort_index()
     if len(counts) < MIN_SOURCES:
         raise TooFewTables(f"{name} has {len(counts)} sources, and needs {MIN_SOURCES}")
     in_a, lead = set(), 0
-    for source, tables in shuffled(counts.to_frame(), name, BY_SOURCE, seed)["count"].items():
+    for source, tables in shuffled(counts.to_frame(), kind, seed)["count"].items():
         if lead <= 0:
             in_a.add(source)
         lead += tables if lead <= 0 else -tables
-    mixed = shuffled(index, name, seed)
     is_a = mixed.source.isin(in_a)
-    return _equal_sides(mixed[is_a], mixed[~is_a], size, f"{name} split by source")
+    return _of_one_size([mixed[is_a], mixed[~is_a]], size, f"{name} split by source")
 
 
-YARDSTICKS = {SELF: draw_self, BY_SOURCE: draw_by_source}
+def with_matched_rows(sides: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Sort each side by length, and cut each table to the shortest at its rank on any side."""
+    lengths = [np.sort(side["rows"]) for side in sides]
+
+    def cut(side: pd.DataFrame) -> pd.DataFrame:
+        quantiles = (np.arange(len(side)) + 0.5) / len(side)
+        shortest = np.min([each[(quantiles * len(each)).astype(int)] for each in lengths], axis=0)
+        return side.sort_values("rows", kind="stable").assign(rows=shortest)
+
+    return [cut(side) for side in sides]
 
 
 def shown_as(a: str, b: str) -> str:
@@ -111,16 +117,14 @@ def share_of(side: pd.DataFrame, part: int, parts: int) -> pd.DataFrame:
     return stored_order[len(side) * part // parts : len(side) * (part + 1) // parts]
 
 
-def _equal_sides(a: pd.DataFrame, b: pd.DataFrame, size: int | None, what: str) -> Draw:
+def _of_one_size(sides: list[pd.DataFrame], size: int | None, what: str) -> list[pd.DataFrame]:
     if size is not None:
-        size = min(size, len(a), len(b))
-    draw = Draw(a[:size], b[:size])
-    families = min(draw.a.family.nunique(), draw.b.family.nunique())
-    if families < MIN_FAMILIES:
-        tables = min(len(draw.a), len(draw.b))
+        sides = [side[: min(size, *map(len, sides))] for side in sides]
+    if (families := min(side.family.nunique() for side in sides)) < MIN_FAMILIES:
+        tables = min(map(len, sides))
         fix = "; raise sample_size, or set `families: false`" if tables >= MIN_FAMILIES else ""
         raise TooFewTables(
             f"{what} leaves a side {tables} tables in {families} families, "
             f"and {MIN_FAMILIES} are needed{fix}"
         )
-    return draw
+    return sides

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from tabgap.features.preprocess import Preprocess
+from tabgap.features.profile import FeatureSettings
 from tabgap.settings import Distinct, Settings, StageSettings
 
 Quantile = Annotated[float, Field(gt=0, le=1)]
@@ -22,8 +24,46 @@ class CoverageSettings(Settings):
     """The ablation's quantiles."""
 
 
+class Sampling(Settings):
+    """What decides the tables of a sample."""
+
+    sample_size: int | None = 500
+    """None takes every table."""
+    match_rows: bool = True
+
+
+class Viewing(Settings):
+    """What decides a table's features."""
+
+    preprocess: Preprocess = "raw"
+    features: FeatureSettings = FeatureSettings()
+
+
+class Measuring(Settings):
+    """What decides the figures, given the features."""
+
+    bootstrap_rounds: int = Field(20, ge=1)
+    coverage: CoverageSettings = CoverageSettings()
+
+
+class ComparisonSettings(Sampling, Viewing, Measuring):
+    """All three. A job that does one step is given only that step's part."""
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(sample_size=self.sample_size, match_rows=self.match_rows)
+
+    @property
+    def viewing(self) -> Viewing:
+        return Viewing(preprocess=self.preprocess, features=self.features)
+
+    @property
+    def measuring(self) -> Measuring:
+        return Measuring(bootstrap_rounds=self.bootstrap_rounds, coverage=self.coverage)
+
+
 class RankingSettings(StageSettings):
-    """Several priors, scored on the same real tables, shapes and scaling."""
+    """Several priors, scored on the same real tables, shapes and row counts."""
 
     priors: Annotated[list[str], Distinct] = Field(["tabicl"], min_length=1)
     """The corpora to rank. A prior is drawn again with each real corpus's shapes."""

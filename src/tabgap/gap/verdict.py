@@ -3,9 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tabgap.gap.results import REPLAYS, replay_notice
+
 CAVEAT = "The features describe what kind of table it is, and cannot see drift in values."
 WIDE = 0.25
 """An AUC interval wider than this says little."""
+
+_OPENINGS = {
+    "inconclusive": "cannot be judged (inconclusive)",
+    "below chance": "cannot be judged (an AUC below chance means that their tables are related in "
+    "a way that was not found, as draws from one seed are)",
+}
 
 Row = Mapping[str, Any]
 
@@ -13,6 +21,10 @@ Row = Mapping[str, Any]
 def grade(row: Row) -> str:
     """What the interval of an AUC supports."""
     low, high = row["auc_low"], row["auc_high"]
+    if row.get("copied", 0) > REPLAYS:
+        return "copies"
+    if high < 0.5:
+        return "below chance"
     if low >= 0.9:
         return "easy to tell apart"
     if high - low > WIDE:
@@ -33,7 +45,12 @@ def with_interval(row: Row, name: str, digits: int = 2) -> str:
 def verdict(row: Row, yardstick: Row | None) -> str:
     """One sentence on a pair, beside the self-comparison of its B if there is one."""
     a, b, graded = row["a"], row["b"], grade(row)
-    opening = "cannot be judged (inconclusive)" if graded == "inconclusive" else f"are {graded}"
+    if graded == "copies":
+        return (
+            f"{a} replays {b}: {replay_notice(a, b, row['copied'])}. Its figures say nothing of "
+            "how close a prior is."
+        )
+    opening = _OPENINGS.get(graded, f"are {graded}")
     beside = (
         f"against itself, {b} scores AUC {yardstick['auc']:.2f} and reach "
         f"{yardstick['reach']:.2f} at n = {yardstick['n']:,}"

@@ -1,6 +1,6 @@
 """How far each task lies from the prior, in each representation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from tabgap.errors import TabgapError
 from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.features.samples import Samples, collect
-from tabgap.features.sets import FEATURE_SETS
+from tabgap.features.sets import FeatureSet
 from tabgap.gap.neighbours import nearest, scaled_by
 from tabgap.tables.table import Table
 from tabgap.tasks.task import sampled
@@ -35,7 +35,7 @@ class Represented:
 def represent(
     tables: Iterable[tuple[str, Table]],
     embedded: pd.DataFrame | None,
-    representations: Sequence[str],
+    representations: Mapping[str, FeatureSet | None],
     settings: FeatureSettings,
 ) -> dict[str, Represented]:
     """Only the feature sets that need it see the target. `embedded` is from `embed_all`."""
@@ -44,9 +44,9 @@ def represent(
     ids = pd.Index(sorted(whole), dtype=str)
     found = {}
     for needs_target, side in {True: whole, False: blind}.items():
-        names = [name for name in representations if name in FEATURE_SETS]
-        names = [name for name in names if FEATURE_SETS[name].needs_target == needs_target]
-        for name, samples in collect(side.items(), {id: id for id in ids}, names, settings).items():
+        sets = {name: each for name, each in representations.items() if each}
+        sets = {name: each for name, each in sets.items() if each.needs_target == needs_target}
+        for name, samples in collect(side.items(), {id: id for id in ids}, sets, settings).items():
             reasons = np.where(ids.isin(samples.tables), "", "it yields no sample")
             found[name] = Represented(samples, pd.Series(reasons, ids))
     if embedded is not None:

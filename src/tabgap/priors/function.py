@@ -2,19 +2,19 @@
 
 import ast
 import json
-import os
 import pkgutil
 import sys
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlparse
 
-from tabgap import fingerprint
 from tabgap.errors import TabgapError, suggest
+
+_imported: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,6 @@ class UserFunction:
             "Give its path, as in priors/my_prior.py:sample."
         )
 
-    def fingerprint(self) -> str:
-        """Covers its module, the local code that importing it runs, or its installed package."""
-        if "site-packages" in self.root.parts:
-            package = self.root / self.module.partition(".")[0]
-            return fingerprint.of_files({self.file, *package.rglob("*.py")})
-        on_path = [Path(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
-        roots = [self.root, Path.cwd(), *on_path, *_editable_roots()]
-        packages = self.file.relative_to(self.root).parents[:-1]
-        run = [self.file, *(self.root / package / "__init__.py" for package in packages)]
-        return fingerprint.of_values(
-            [fingerprint.of_code(file, roots) for file in run if file.exists()]
-        )
-
     def keywords(self) -> list[str] | None:
         """The names that it takes, or None if its source alone does not tell."""
         try:
@@ -74,7 +61,10 @@ class UserFunction:
             first = [str(self.root), str(Path.cwd())]
             sys.path[:] = dict.fromkeys([*first, *sys.path])
             _forget_namesakes(self.root)
+            invalidate_caches()
+        before = set(sys.modules)
         module = import_module(self.module)
+        _imported.update(name for name in sys.modules.keys() - before if _is_users(name))
         imported = getattr(module, "__file__", None)
         if not (imported and self.file.samefile(imported)):
             raise TabgapError(f"{self.file} has the name of another module. Rename it.")
@@ -86,13 +76,25 @@ class UserFunction:
         return pkgutil.resolve_name(f"{self.module}:{self.name}")
 
 
+def forget_imported() -> None:
+    """Have the modules that were imported for a prior imported afresh, as they may be edited."""
+    while _imported:
+        sys.modules.pop(_imported.pop(), None)
+
+
+def _is_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None) or sys.prefix
+    is_installed = file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file
+    return not is_installed and module.partition(".")[0] != "tabgap" and file.endswith(".py")
+
+
 def _forget_namesakes(root: Path) -> None:
     """So that new/prior.py and its neighbours are not taken for those of old/, imported before."""
     for own in pkgutil.iter_modules([str(root)]):
-        file = getattr(sys.modules.get(own.name), "__file__", None)
-        if not file or file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file:
+        if not _is_users(own.name):
             continue
-        if Path(file).parents[Path(file).stem == "__init__"].resolve() != root.resolve():
+        file = Path(sys.modules[own.name].__file__ or "")
+        if file.parents[file.stem == "__init__"].resolve() != root.resolve():
             for name in [name for name in sys.modules if name.partition(".")[0] == own.name]:
                 del sys.modules[name]
 

@@ -1,7 +1,9 @@
 """A source that draws tables one at a time."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -11,7 +13,7 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.seeds import rng_for, seed_globals
+from tabgap.seeds import keeping_globals, rng_for, seed_globals
 from tabgap.tables.source import Entry, Request, Source
 from tabgap.tables.table import MAX_ROWS
 
@@ -51,6 +53,16 @@ class Prior(Source):
     def takes_shapes(self) -> bool:
         return True
 
+    def shapes_donor(self) -> str | None:
+        return self.shapes_from
+
+    def with_shapes_of(self, donor: str | None, digest: str) -> Self:
+        return (
+            self.model_copy(update={"shapes_from": donor})
+            if donor and self.takes_shapes()
+            else self
+        )
+
     def sharing(self) -> "Sharing":
         """How a search draws many settings' tables. The default shares only the seeds."""
         return Sharing(self)
@@ -70,7 +82,7 @@ class Prior(Source):
 
 
 class Sharing:
-    """Draws the table in one slot of the sample for many settings of the parameters at once.
+    """Common random numbers: one slot's table for many settings of the parameters at once.
 
     A prior that knows which settings give the same table overrides all three methods.
     """
@@ -106,9 +118,12 @@ def slot_shapes(shapes: Sequence[Shape], slots: int, seed: int) -> list[Shape]:
 
 def draw(sampler: Sampler, shape: Shape, *identity: object) -> pd.DataFrame:
     """The table that `identity` decides, even if the sampler uses the global generators."""
-    rng = rng_for("draw", *identity)
-    seed_globals(rng)
-    return sampler(rng, *shape)
+    with keeping_globals():
+        had_torch, rng = "torch" in sys.modules, rng_for("draw", *identity)
+        seed_globals(rng)
+        table = sampler(rng, *shape)
+    # If this draw was the one to import torch, its generator was not seeded.
+    return table if had_torch == ("torch" in sys.modules) else draw(sampler, shape, *identity)
 
 
 def as_frame(features: np.ndarray, target: np.ndarray) -> pd.DataFrame:
@@ -121,14 +136,17 @@ def prior_entry(name: str) -> dict[str, Any]:
     """The config entry for a prior's name, function or file."""
     if name.endswith(".py"):
         raise TabgapError(f"name the function too, as in {name}:sample")
-    if name.endswith(".json"):
+    if name.endswith(".json") or _starts_as_stored_json(Path(name)):
         return {"source": "fitted", "path": name}
     if Path(name).is_file():
-        raise TabgapError(
-            f"{name} is one file. A corpus is a folder or zip of tables, and a fitted prior's "
-            "file ends in .json."
-        )
+        raise TabgapError(f"{name} is one file. A corpus is a folder or zip of tables.")
     return {"source": "python", "function": name} if ":" in name else {"source": name}
+
+
+def _starts_as_stored_json(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(9) == b'{"format"'
+    return False
 
 
 def as_numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -3,24 +3,31 @@
 import inspect
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from tabgap import fingerprint
+from tabgap.content import digests, reads
 from tabgap.errors import TabgapError, UnusableTable, suggest
+from tabgap.parallel import Failure, attempt_each, own_traceback
 from tabgap.priors.function import UserFunction
-from tabgap.priors.prior import Prior, Sampler, as_frame
+from tabgap.priors.prior import Prior, Sampler
 from tabgap.priors.saved import unbatch
-from tabgap.seeds import rng_for, seed_globals
+from tabgap.seeds import keeping_globals, rng_for, seed_globals
 from tabgap.tables.source import Entry, Request
+from tabgap.tables.table import Table
 
+IGNORES_SHAPES = "not the shape that was asked for"
 _OWN_COLUMNS = (3, 101)  # TabICL's range, with the target
+_TRIAL_SHAPES = [(64, 4), (96, 7), (128, 12)]
+_IMPORT_SECONDS = 600
+_behaviours: dict[str, dict[str, str]] = {}
 
 
 class PythonPrior(Prior):
@@ -32,9 +39,11 @@ class PythonPrior(Prior):
     params: dict[str, Any] = Field({})
     """Keyword arguments of the function."""
     depends_on: list[Path] = Field([])
-    """Other files or folders that it reads. A change to one draws the tables again."""
+    """Files or folders that it reads in a way that tabgap cannot see, as compiled code may. A
+    change to one draws the tables again."""
     shards: int = Field(2, ge=1, le=9999)
     """How many jobs draw the pool. The tables do not depend on it."""
+    _loaded: Any = PrivateAttr(None)
 
     def check(self) -> None:
         keywords = UserFunction.locate(self.function).keywords()
@@ -49,12 +58,48 @@ class PythonPrior(Prior):
         found = chain.from_iterable([path, *path.rglob("*")] for path in self.depends_on)
         return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
 
-    def fingerprint(self) -> str:
-        own_code = UserFunction.locate(self.function).fingerprint()
-        return fingerprint.of_values(super().fingerprint(), own_code)
+    def version(self) -> Any:
+        # The files that it reads are seen as it draws, and are on the job's receipt.
+        return [super().version(), digests.of_file(UserFunction.locate(self.function).file)]
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"function": Path(self.function).name}
+
+    def is_private(self) -> bool:
+        return True
+
+    def behaviour(self) -> dict[str, str]:
+        """A few small draws, which show a change that no file that Python opens does."""
+        if (key := self.digest()) not in _behaviours:
+            self.takes_shapes()  # which stops a run early if it cannot be imported
+            entries = self.entries(
+                Request("trial", len(_TRIAL_SHAPES), _TRIAL_SHAPES), lenient=True
+            )
+            drawn = attempt_each(_digest_of, entries, 1, self.timeout, self.prepare)
+            # Without an answer from one draw, the others still tell.
+            _behaviours[key] = {
+                f"{key}/{at}": each for at, each in enumerate(drawn) if isinstance(each, str)
+            }
+        return _behaviours[key]
+
+    def with_params(self, changes: dict[str, Any]) -> Self:
+        return self.model_copy(update={"params": self.params | changes})
+
+    def prepare(self) -> None:
+        self._load()
 
     def takes_shapes(self) -> bool:
-        loaded = self._load()
+        if self._loaded is None:
+            # In a process of its own, which the import can neither print in nor fill with threads.
+            limit = max(self.timeout, _IMPORT_SECONDS)
+            (answer,) = attempt_each(lambda _: self._is_sampler(self._load()), [0], timeout=limit)
+            if isinstance(answer, Failure):
+                opening = "" if answer.kind == "raised" else f"importing {self.function}: "
+                raise TabgapError(f"{opening}{answer}")
+            return answer
+        return self._is_sampler(self._loaded)
+
+    def _is_sampler(self, loaded: Any) -> bool:
         if isinstance(loaded, Iterable | type) or inspect.isgeneratorfunction(loaded):
             return False
         if not callable(loaded):
@@ -69,65 +114,106 @@ class PythonPrior(Prior):
         )
 
     def sampler(self) -> Sampler:
-        if not self.takes_shapes():
+        """The function is imported by the first draw, or by `prepare`."""
+        return self._draw
+
+    def entries(self, request: Request, lenient: bool = False) -> list[Entry]:
+        """With `lenient`, an iterable of batches ignores the shapes that it cannot take."""
+        tables = _Stream(self._tables(request.corpus))
+
+        def load(slot: int, drawn: Entry) -> pd.DataFrame | Table:
+            wants_shapes = bool(request.shapes) and not lenient
+            is_drawn = wants_shapes or self._is_sampler(self._load())
+            return drawn.load() if is_drawn else tables.table(slot)
+
+        drawn = enumerate(super().entries(request))
+        return [Entry(entry.id, partial(load, slot, entry)) for slot, entry in drawn]
+
+    def _load(self) -> Any:
+        if self._loaded is None:
+            function = UserFunction.locate(self.function)
+            try:
+                with self._running(), keeping_globals():
+                    seed_globals(rng_for("import"))  # for weights that it draws as it is imported
+                    self._loaded = function.load()
+            except TabgapError:
+                raise
+            except Exception as error:
+                trace = own_traceback(error)
+                raise TabgapError(f"cannot import {self.function}:\n{trace}") from error
+        return self._loaded
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with reads.users_code():
+                yield
+        except SystemExit as stop:
+            place = traceback.extract_tb(stop.__traceback__)[-1]
+            raise TabgapError(
+                f"{self.function} called sys.exit({stop.code!r}) in {place.filename}, "
+                f"line {place.lineno}"
+            ) from None
+
+    def _draw(self, rng: np.random.Generator, rows: int, columns: int | None) -> pd.DataFrame:
+        if not self._is_sampler(function := self._load()):
             raise TabgapError(
                 f"{self.function} yields batches, and cannot be given shapes. Leave out "
                 "shapes_from, or wrap it in a function sample(rng, rows, columns)."
             )
-        function = self._load()
         try:
             inspect.signature(function).bind("rng", "rows", "columns", **self.params)
         except TypeError as error:
             raise TabgapError(
                 f"{self.function} is called with (rng, rows, columns, **params): {error}"
             ) from None
-        return partial(self._draw, function)
+        asked = rows, columns or int(rng.integers(*_OWN_COLUMNS, endpoint=True))
+        with self._running():
+            table = as_table(function(rng, *asked, **self.params), f"{self.function} returned")
+        if columns and table.shape != asked:
+            example = "{} × {} for {} × {}".format(*table.shape, *asked)
+            table = table.copy(deep=False)
+            table.attrs["changes"] = [
+                {"change": IGNORES_SHAPES, "column": "", "count": 1, "example": example}
+            ]
+        return table
 
-    def entries(self, request: Request) -> list[Entry]:
-        if request.shapes or self.takes_shapes():
-            return super().entries(request)
-        stream = _Stream(self._tables(self._load(), request.corpus))
-        return [Entry(f"{slot:06}", partial(stream.table, slot)) for slot in range(request.pool)]
-
-    def _load(self) -> Any:
-        function = UserFunction.locate(self.function)
-        try:
-            return function.load()
-        except TabgapError:
-            raise
-        except Exception as error:
-            raise TabgapError(
-                f"cannot import {self.function}:\n{traceback.format_exc()}"
-            ) from error
-
-    def _draw(
-        self, function: Any, rng: np.random.Generator, rows: int, columns: int | None
-    ) -> pd.DataFrame:
-        columns = columns or int(rng.integers(*_OWN_COLUMNS, endpoint=True))
-        drawn = function(rng, rows, columns, **self.params)
-        if isinstance(drawn, pd.DataFrame):
-            return drawn
-        if isinstance(drawn, tuple) and len(drawn) == 2:
-            if len(drawn[0]) != len(drawn[1]):
-                raise TabgapError(f"{self.function} returned X and y of different lengths")
-            if isinstance(drawn[0], pd.DataFrame):
-                target = pd.Series(np.ravel(drawn[1]), drawn[0].index, name="target")
-                return pd.concat([drawn[0], target], axis="columns")
-            return as_frame(*map(np.asarray, drawn))
-        if np.ndim(drawn) == 2:
-            return pd.DataFrame(np.asarray(drawn))
-        raise TabgapError(
-            f"{self.function} returned {type(drawn).__name__}, and not a DataFrame, a 2-D array "
-            "or (X, y)"
-        )
-
-    def _tables(self, loaded: Any, corpus: str) -> Iterator[pd.DataFrame]:
-        seed_globals(rng_for("stream", corpus, self.seed))
-        is_made = isinstance(loaded, Iterable)
+    def _tables(self, corpus: str) -> Iterator[pd.DataFrame]:
+        is_made = isinstance(loaded := self._load(), Iterable)
         if is_made and self.params:
             raise TabgapError(f"{self.function} is already made, and takes no params")
-        for batch in loaded if is_made else loaded(**self.params):
+        seed_globals(rng_for("stream", corpus, self.seed))
+        with self._running():
+            batches = iter(loaded if is_made else loaded(**self.params))
+        while True:
+            with self._running():
+                batch = next(batches, None)
+            if batch is None:
+                return
             yield from unbatch(batch)
+
+
+def as_table(given: Any, what: str) -> pd.DataFrame:
+    """A DataFrame from one, from a 2-D array, or from (X, y). `what` opens the error message."""
+    if isinstance(given, pd.DataFrame):
+        return given
+    if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) == 2:
+        features, target = given[0], np.ravel(given[1])
+        if len(features) != len(target):
+            raise TabgapError(f"{what} X and y of different lengths")
+        if not isinstance(features, pd.DataFrame):
+            features = pd.DataFrame(np.asarray(features)).add_prefix("x")
+        labels = pd.Series(target, features.index, name="target")
+        return pd.concat([features, labels], axis="columns")
+    with suppress(ValueError):  # rows of different lengths
+        if np.ndim(given) == 2:
+            return pd.DataFrame(given if isinstance(given, list) else np.asarray(given))
+    raise TabgapError(f"{what} {type(given).__name__}, and not a DataFrame, a 2-D array or (X, y)")
+
+
+def _digest_of(entry: Entry) -> str:
+    table = entry.load()
+    return (table if isinstance(table, Table) else Table.from_frame(table)).digest
 
 
 class _Stream:

@@ -128,9 +128,17 @@ def unpadded(features: Any, target: Any, width: int | None, length: int | None) 
             f"a batch should be tables × rows × features, with a target a row, but one table has "
             f"shape {features.shape} and {len(target)} targets"
         )
+    length = _rows_before_padding(features, target) if length is None else length
     features, target = features[:length, :width], target[:length]
     features = features[:, : len(np.trim_zeros(features.any(axis=0), "b"))]
     return as_frame(features, target)
+
+
+def _rows_before_padding(features: np.ndarray, target: np.ndarray) -> int:
+    """A batch that gives no lengths pads with rows that have no feature, and all one target."""
+    labels = np.nan_to_num(target)
+    is_real = np.nan_to_num(features).any(axis=1) | (labels != labels[-1:])
+    return len(np.trim_zeros(is_real, "b"))
 
 
 def _split(tensor: Any) -> Any:

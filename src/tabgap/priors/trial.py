@@ -1,7 +1,9 @@
 """A few draws of a prior, twice over, to see how it behaves."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,14 +34,14 @@ def try_prior(prior: Prior, draws: int) -> Trial:
     request = Request("trial", draws, shapes)
 
     first = []
-    for outcome in attempt_each(_timed, prior.entries(request), timeout=prior.timeout):
+    for outcome in _timed_draws(prior, prior.entries(request)):
         first.append(outcome)
-        if isinstance(outcome, Failure) and outcome.hung:
+        if isinstance(outcome, Failure) and outcome.kind == "hung":
             break
     drawn = {at: each for at, each in enumerate(first) if not isinstance(each, Failure)}
     # Backwards where it can, so that state kept between draws shows too.
     entries, order = prior.entries(request), sorted(drawn, reverse=bool(shapes))
-    again = list(attempt_each(_timed, [entries[at] for at in order], timeout=prior.timeout))
+    again = list(_timed_draws(prior, [entries[at] for at in order]))
     asked = slot_shapes(shapes, draws, prior.seed) if shapes else []
     return Trial(
         shapes=[shape for _, shape, _ in drawn.values()],
@@ -59,9 +61,13 @@ def try_prior(prior: Prior, draws: int) -> Trial:
 def _is_varied(prior: Prior, digests: list[str], shapes: list) -> bool:
     if shapes and digests:  # tables of different shapes would differ whatever the seed
         entries = prior.entries(Request("trial", 3, shapes[len(shapes) // 2 :][:1]))
-        outcomes = attempt_each(_timed, entries, timeout=prior.timeout)
+        outcomes = _timed_draws(prior, entries)
         digests = [each[0] for each in outcomes if not isinstance(each, Failure)]
     return len(set(digests)) == len(digests)
+
+
+def _timed_draws(prior: Prior, entries: list[Entry]) -> Iterator[Any]:
+    return attempt_each(_timed, entries, 1, prior.timeout, prior.prepare)
 
 
 def _timed(entry: Entry) -> tuple[str, tuple[int, int], float]:

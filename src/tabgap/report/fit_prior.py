@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from tabgap.fitting.settings import BASE, FITTED, FLOOR
+from tabgap.fitting.settings import BASE, FITTED, FLOOR, FitSettings
 from tabgap.gap.verdict import with_interval
 from tabgap.report.section import NEUTRAL, PALETTE, Section, measures_shown, panels
 
@@ -13,22 +13,20 @@ _MARKERS = {BASE: "o", FITTED: "D", FLOOR: "s"}
 _DIFFERENCES_SHOWN = 5
 
 
-def build(section: Section) -> None:
-    settings, results = section.config.fit_prior, section.read("fitted_prior")
+def build(section: Section, settings: FitSettings) -> None:
+    results = section.read("fitted_prior")
     full = results[results.feature_set == "full"]
     for name in settings.against:
         section.answer(_verdict(settings.base, name, full[full.against == name].set_index("prior")))
 
-    saved = [
-        f"{section.config.results}/fitted/{name}/split-{settings.splits[0]}/prior.json"
-        for name in settings.against
-    ]
+    saved = [f"fitted/{name}/split-{settings.splits[0]}/prior.json" for name in settings.against]
     section.text(
         f"The causal structure and the target come from {settings.base}. Shapes, column types, "
         "marginals, missing cells and strength of correlation are learnt from one part of the real "
         "corpus, and every figure here is against a test part from other sources. The floor is the "
         "fitted real tables against the same test part. To use a prior, give its file to "
-        f"tabgap.sample or to a corpus with source: fitted. The first split's: {', '.join(saved)}."
+        f"tabgap.sample or to a corpus with source: fitted. The first split's, in the results "
+        f"folder: {', '.join(saved)}."
     )
     section.table(
         _readable(full).drop(columns="features").assign(novelty=full.novelty.to_numpy()),
@@ -36,7 +34,7 @@ def build(section: Section) -> None:
         "the median distance to the nearest fitted table, over that of the test tables: 0 for "
         "copies, and 1 for tables as new as real ones from other sources.",
     )
-    _overview(section, results)
+    _overview(section, settings.against, results)
     if len(others := results[results.feature_set != "full"]):
         section.table(_readable(others), "The other feature sets, in figures", folded=True)
 
@@ -91,8 +89,8 @@ def _readable(results: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _overview(section: Section, results: pd.DataFrame) -> None:
-    corpora, order = section.config.fit_prior.against, list(results.feature_set.unique())
+def _overview(section: Section, corpora: list[str], results: pd.DataFrame) -> None:
+    order = list(results.feature_set.unique())
     figure, axes = panels(2 * len(corpora), height=1.3 + 0.35 * len(order))
     plotted = [(name, measure) for name in corpora for measure in ("auc", "reach")]
     for axis, (name, measure) in zip(axes, plotted, strict=True):

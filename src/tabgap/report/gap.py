@@ -1,10 +1,13 @@
 """The section on the gap between each pair of corpora."""
 
+from collections.abc import Mapping, Sequence
+
 import pandas as pd
 
-from tabgap.gap.summary import joined
+from tabgap.features.profile import FeatureSettings
 from tabgap.gap.verdict import CAVEAT, grade, verdict
 from tabgap.report import gap_figures
+from tabgap.report.gap_figures import Pair
 from tabgap.report.published import beside_published
 from tabgap.report.section import Section, measures_shown
 
@@ -12,29 +15,38 @@ TITLE = "The gap"
 _WORST_SHOWN = 10
 
 
-def build(section: Section) -> None:
-    results = joined(section.read("auc"), section.read("coverage"))
+def build(
+    section: Section,
+    pairs: Sequence[Pair],
+    feature_sets: Sequence[str],
+    features: FeatureSettings,
+    published: Mapping[str, str],
+) -> None:
+    results = section.read("auc").merge(section.read("coverage"))
     full = results[results.feature_set == "full"]
     rows = {(row["a"], row["b"]): row for row in full.to_dict("records")}
-    for a, b in section.config.pairs:
+    for a, b in pairs:
         section.answer(verdict(rows[a, b], rows.get((b, b))))
     section.answer(f"Brackets are 95% intervals, under the full features. {CAVEAT}")
 
-    _tables(section, results, full)
+    _tables(section, pairs, results, beside_published(full, published))
     section.heading("Where the corpora lie")
-    gap_figures.clouds(section)
-    gap_figures.curves(section)
+    gap_figures.clouds(section, pairs, feature_sets)
+    gap_figures.curves(section, pairs, features)
     section.heading("What gives them away")
     importances = section.read("importances").query("feature_set == 'full'")
-    gap_figures.importances(section, importances)
-    _differences(section, importances)
+    gap_figures.importances(section, pairs, importances)
+    _differences(section, pairs, importances)
     section.heading("How much the radius matters")
-    gap_figures.cumulative_coverage(section)
-    gap_figures.ablation(section)
-    _missed(section)
+    gap_figures.cumulative_coverage(section, pairs)
+    gap_figures.ablation(section, pairs)
+    _missed(section, pairs)
 
 
-def _tables(section: Section, results: pd.DataFrame, full: pd.DataFrame) -> None:
+def _tables(
+    section: Section, pairs: Sequence[Pair], results: pd.DataFrame, published: pd.DataFrame
+) -> None:
+    full = results[results.feature_set == "full"]
     section.text(
         "AUC is how well a classifier tells A's tables from B's: 0.5 is chance. Reach is the share "
         "of B with a table of A close by: about 0.97 when they are alike. Recall is the share of B "
@@ -46,7 +58,7 @@ def _tables(section: Section, results: pd.DataFrame, full: pd.DataFrame) -> None
         "Under the full features. A corpus against itself, and against its own other sources "
         "(by_source), shows what no gap and a natural gap look like.",
     )
-    gap_figures.overview(section, results)
+    gap_figures.overview(section, pairs, results)
     others = results[results.feature_set != "full"]
     if len(others):
         shares = [f"{a:.0%}, {b:.0%}" for a, b in others[["no_sample_a", "no_sample_b"]].values]
@@ -55,7 +67,7 @@ def _tables(section: Section, results: pd.DataFrame, full: pd.DataFrame) -> None
         section.table(
             readable, "The other feature sets: n tables give that many samples a side", folded=True
         )
-    if len(published := beside_published(full, section.config.published)):
+    if len(published):
         section.table(published, "Beside the paper's figures, which are at n = 1,000.")
     if len(refused := section.read("not_compared")):
         section.table(refused, f"{len(refused)} comparisons had too little evidence", folded=True)
@@ -70,17 +82,15 @@ def _readable(results: pd.DataFrame) -> pd.DataFrame:
             "B": row["b"],
             "features": row["feature_set"],
             **measures_shown(row),
+            "copied": f"{row['copied']:.0%}",
             "verdict": grade(row),
         }
         for row in results.to_dict("records")
     )
 
 
-def _differences(section: Section, importances: pd.DataFrame) -> None:
-    widest = [
-        gap_figures.of_pair(importances, pair).nlargest(5, "separation")
-        for pair in section.config.pairs
-    ]
+def _differences(section: Section, pairs: Sequence[Pair], importances: pd.DataFrame) -> None:
+    widest = [gap_figures.of_pair(importances, pair).nlargest(5, "separation") for pair in pairs]
     section.table(
         pd.concat(widest)[["a", "b", "feature", "separation", "median_a", "median_b"]],
         "The features on which each pair differs most. Separation is the Kolmogorov–Smirnov "
@@ -88,10 +98,10 @@ def _differences(section: Section, importances: pd.DataFrame) -> None:
     )
 
 
-def _missed(section: Section) -> None:
+def _missed(section: Section, pairs: Sequence[Pair]) -> None:
     section.heading("The tables that are missed worst")
     tables = section.read("by_table")
-    for a, b in section.config.pairs:
+    for a, b in pairs:
         of_pair = gap_figures.of_pair(tables, (a, b))
         section.table(
             of_pair.drop(columns=["a", "b"])[:_WORST_SHOWN],

@@ -1,13 +1,16 @@
 """The figures of the section on the gap."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.lines import Line2D
 from scipy.stats import rankdata
 
+from tabgap.features.paper import full_names
+from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import read_samples
-from tabgap.features.sets import FEATURE_SETS
 from tabgap.gap.neighbours import scaled_by
 from tabgap.report.section import NEUTRAL, Section, panels
 from tabgap.seeds import rng_for
@@ -32,8 +35,7 @@ def _vectors(section: Section, position: int, feature_set: str) -> list[np.ndarr
     return [side.thinned(size, rng_for("figure")).vectors for side in sides]
 
 
-def overview(section: Section, results: pd.DataFrame) -> None:
-    pairs = section.config.pairs
+def overview(section: Section, pairs: Sequence[Pair], results: pd.DataFrame) -> None:
     figure, axes = panels(len(pairs), height=2.3, sharex=True)
     marks = {"auc": ("o", -0.14, None), "reach": ("s", 0.14, "white")}
     for axis, pair in zip(axes, pairs, strict=True):
@@ -45,7 +47,7 @@ def overview(section: Section, results: pd.DataFrame) -> None:
                 np.arange(len(order)) + shift,
                 xerr=[rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]],
                 fmt=marker,
-                color=section.colours[pair[0]],
+                color=section.colour(pair[0]),
                 markerfacecolor=face,
             )
         axis.axvline(0.5, color=NEUTRAL, linestyle=":")
@@ -64,17 +66,17 @@ def overview(section: Section, results: pd.DataFrame) -> None:
     )
 
 
-def clouds(section: Section) -> None:
+def clouds(section: Section, pairs: Sequence[Pair], feature_sets: Sequence[str]) -> None:
     captions = {
         "full": "Tables on the first two principal components of their full features. Each "
         "feature is ranked first, so that a few extreme tables do not set the axes.",
         "col_hists": "Numeric columns on the first two principal components of their curves.",
     }
     for name, feature_set in {"pca_tables": "full", "pca_columns": "col_hists"}.items():
-        if feature_set != "full" and feature_set not in section.config.feature_sets:
+        if feature_set != "full" and feature_set not in feature_sets:
             continue
-        figure, axes = panels(len(section.config.pairs), height=3.4)
-        for position, (axis, pair) in enumerate(zip(axes, section.config.pairs, strict=True)):
+        figure, axes = panels(len(pairs), height=3.4)
+        for position, (axis, pair) in enumerate(zip(axes, pairs, strict=True)):
             a, b = _vectors(section, position, feature_set)
             axis.set_title(_title(pair))
             if len(a) < 2:
@@ -90,7 +92,7 @@ def clouds(section: Section) -> None:
                 y=scores[mixed, 1],
                 hue=np.repeat(pair, len(a))[mixed],
                 hue_order=pair,
-                palette=section.colours,
+                palette=list(map(section.colour, pair)),
                 s=12,
                 alpha=0.6,
                 linewidth=0,
@@ -107,18 +109,18 @@ def _components(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return left[:, :2] * spread[:2], spread**2 / max((spread**2).sum(), 1e-300)
 
 
-def curves(section: Section) -> None:
+def curves(section: Section, pairs: Sequence[Pair], features: FeatureSettings) -> None:
     by_corpus: dict[str, np.ndarray] = {}
-    for position, pair in enumerate(section.config.pairs):
+    for position, pair in enumerate(pairs):
         for name, vectors in zip(pair, _vectors(section, position, "full"), strict=True):
             if len(vectors) > len(by_corpus.get(name, ())):
                 by_corpus[name] = vectors
-    names = np.array(FEATURE_SETS["full"].names(section.config.features))
+    names = np.array(full_names(features))
     figure, axes = panels(2, height=3.4)
     for axis, (stem, label) in zip(axes, {"mean": "Mean", "sd": "SD"}.items(), strict=True):
         for name, vectors in by_corpus.items():
             values = vectors[:, np.char.startswith(names, f"curve_{stem}")]
-            bins, colour = np.arange(values.shape[1]), section.colours[name]
+            bins, colour = np.arange(values.shape[1]), section.colour(name)
             axis.plot(bins, values.mean(axis=0), color=colour, label=name, linewidth=1.8)
             quartiles = np.quantile(values, [0.25, 0.75], axis=0)
             axis.fill_between(bins, *quartiles, color=colour, alpha=0.12, linewidth=0)
@@ -131,30 +133,30 @@ def curves(section: Section) -> None:
     section.figure("curves", figure, caption)
 
 
-def importances(section: Section, table: pd.DataFrame) -> None:
-    figure, axes = panels(len(section.config.pairs), height=2.5)
-    for axis, pair in zip(axes, section.config.pairs, strict=True):
+def importances(section: Section, pairs: Sequence[Pair], table: pd.DataFrame) -> None:
+    figure, axes = panels(len(pairs), height=2.5)
+    for axis, pair in zip(axes, pairs, strict=True):
         top = of_pair(table, pair).nlargest(8, "importance")
-        colour = section.colours[pair[0]]
+        colour = section.colour(pair[0])
         sns.barplot(top, x="importance", y="feature", color=colour, saturation=1, ax=axis)
         axis.set(title=_title(pair), xlabel="share of the discriminator's gain", ylabel="")
     section.figure("importances", figure, "The features that each discriminator relies on most.")
 
 
-def cumulative_coverage(section: Section) -> None:
+def cumulative_coverage(section: Section, pairs: Sequence[Pair]) -> None:
     table = section.read("coverage_curves").query("feature_set == 'full'")
-    figure, axes = panels(len(section.config.pairs), height=2.7, sharey=True)
-    for axis, (a, b) in zip(axes, section.config.pairs, strict=True):
+    figure, axes = panels(len(pairs), height=2.7, sharey=True)
+    for axis, (a, b) in zip(axes, pairs, strict=True):
         lines = [
-            (of_pair(table, (a, b)), "recall", f"{b} covered (recall)", section.colours[b], "-"),
+            (of_pair(table, (a, b)), "recall", f"{b} covered (recall)", section.colour(b), "-"),
             (
                 of_pair(table, (a, b)),
                 "precision",
                 f"{a} covered (precision)",
-                section.colours[a],
+                section.colour(a),
                 "-",
             ),
-            (of_pair(table, (b, b)), "recall", f"{b} by itself", section.colours[b], ":"),
+            (of_pair(table, (b, b)), "recall", f"{b} by itself", section.colour(b), ":"),
         ]
         for rows, measure, label, colour, style in lines:
             if len(rows):
@@ -167,11 +169,9 @@ def cumulative_coverage(section: Section) -> None:
     section.figure("cumulative_coverage", figure, caption)
 
 
-def ablation(section: Section) -> None:
+def ablation(section: Section, pairs: Sequence[Pair]) -> None:
     table = section.read("ablation").query("feature_set == 'full'")
-    shown = [
-        (pair, measure) for pair in section.config.pairs for measure in ("recall", "precision")
-    ]
+    shown = [(pair, measure) for pair in pairs for measure in ("recall", "precision")]
     figure, axes = panels(len(shown), per_row=4, height=2.9)
     for axis, (pair, measure) in zip(axes, shown, strict=True):
         grid = of_pair(table, pair).pivot(index="k", columns="quantile", values=measure)

@@ -7,21 +7,21 @@ import seaborn as sns
 
 from tabgap.gap.verdict import with_interval
 from tabgap.report.published import SEARCHES
-from tabgap.report.section import NEUTRAL, Section, panels
+from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
 
 TITLE = "The grid search"
 
 
-def build(section: Section) -> None:
-    grid, colour = section.config.grid, section.colours[section.config.grid.prior]
+def build(section: Section, prior: str, against: str, is_paper: bool) -> None:
+    colour = PALETTE[0]
     everything = section.read("configurations")
     scored = everything[everything.status == "ok"]
     top, sensitivity = section.read("grid_top"), section.read("sensitivity")
     failed = len(everything) - len(scored)
     section.answer(
-        f"Of {len(everything):,} configurations of {grid.prior}, which give "
+        f"Of {len(everything):,} configurations of {prior}, which give "
         f"{scored['sample'].nunique():,} distinct samples, {failed:,} failed. Against "
-        f"{grid.against}, their AUC runs from {scored.auc.min():.3f} to {scored.auc.max():.3f}. "
+        f"{against}, their AUC runs from {scored.auc.min():.3f} to {scored.auc.max():.3f}. "
         + validation_sentence(top, "rank", "The best of the top ones")
     )
     if len(idle := sensitivity.parameter[sensitivity.does_nothing]):
@@ -56,7 +56,7 @@ def build(section: Section) -> None:
 
     section.heading("The best samples, validated")
     show_validated(section, top, "rank", "grid_validated")
-    if section.config.published:
+    if is_paper:
         section.text(SEARCHES)
 
 
@@ -75,7 +75,7 @@ def validation_sentence(table: pd.DataFrame, label: str, subject: str) -> str:
 
 
 def show_validated(section: Section, table: pd.DataFrame, label: str, name: str) -> None:
-    colour = section.colours[section.config.grid.prior]
+    colour = PALETTE[0]
     valid = table[table.status == "ok"]
     figure, (axis,) = panels(1, height=1.3 + 0.3 * len(table))
     spread = [valid.auc - valid.auc_low, valid.auc_high - valid.auc]

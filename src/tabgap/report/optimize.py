@@ -4,19 +4,20 @@ import pandas as pd
 import seaborn as sns
 
 from tabgap.report.grid_search import show_validated, validation_sentence
-from tabgap.report.section import NEUTRAL, Section, panels
+from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
 
 TITLE = "The optimisers"
 _STYLES = {"tpe": ("-", "o"), "genetic": ("--", "s"), "joint": (":", "^")}
 
 
-def build(section: Section) -> None:
+def build(section: Section, prior: str) -> None:
     trials, best = section.read("optimize_trials"), section.read("optimize_top")
     scored = trials[trials.status == "ok"]
-    colour = section.colours[section.config.grid.prior]
+    colour = PALETTE[0]
     section.answer(
-        f"The optimisers ran {len(trials):,} trials, of which {len(trials) - len(scored):,} "
-        f"failed. {validation_sentence(best, 'optimiser', 'The best of their winners')}"
+        f"The optimisers ran {len(trials):,} trials on {prior}, of which "
+        f"{len(trials) - len(scored):,} failed. "
+        f"{validation_sentence(best, 'optimiser', 'The best of their winners')}"
     )
 
     figure, (by_auc, by_joint) = panels(2)

@@ -14,10 +14,12 @@ from tabgap.training.releases import RELEASES
 TITLE = "Distance and performance"
 
 
-def build(section: Section) -> None:
+def build(
+    section: Section, model: str, prior: str | None, steps: int, benchmarks: dict[str, str | None]
+) -> None:
     plain, partial = section.read("correlation"), section.read("partial_correlation")
     overall = POOLED if (plain.benchmark == POOLED).any() else plain.benchmark[0]
-    section.answer(_model(section))
+    section.answer(_model(section, model, prior, steps, benchmarks))
     section.answer(finding(plain[plain.benchmark == overall]))
     controlled = partial[(partial.benchmark == overall) & (partial.covariates == "full")]
     if controlled.p.notna().any():
@@ -81,27 +83,29 @@ def _with_interval(row: pd.Series) -> str:
     return row.reason or with_interval(row, "r")
 
 
-def _model(section: Section) -> str:
-    settings = section.config.performance
-    release = RELEASES.get(settings.model)
-    prior = settings.prior or (release or RELEASES["v1"]).prior
-    if settings.model == SMALL:
+def _model(
+    section: Section, model: str, prior: str | None, steps: int, published: dict[str, str | None]
+) -> str:
+    """`published` has the file of scores of each benchmark that has one."""
+    release = RELEASES.get(model)
+    prior = prior or (release or RELEASES["v1"]).prior
+    if model == SMALL:
         training = stored.read_json(section.inputs["training"])
         model = (
             f"a small TabICL of {training['parameters']:,} parameters, pre-trained here for "
-            f"{settings.small.steps:,} steps on {training['tables']:,} tables of the prior "
+            f"{steps:,} steps on {training['tables']:,} tables of the prior "
             f"{prior}, to which distances are taken. It is not the released model, and small "
             "models need not predict large ones."
         )
     else:
-        name = f"the released {release.title}" if release else f"the checkpoint {settings.model}"
+        name = f"the released {release.title}" if release else f"the checkpoint {model}"
         model = f"{name}, measured against the prior {prior}. {release.caveat if release else ''}"
-    published = [
-        f" The scores on {name} were not measured here: they are read from {each.published.path}."
-        for name, each in settings.benchmarks.items()
-        if each.published
+    elsewhere = [
+        f" The scores on {name} were not measured here: they are read from {path}."
+        for name, path in published.items()
+        if path
     ]
-    return f"The model is {model.strip()}{''.join(published)}"
+    return f"The model is {model.strip()}{''.join(elsewhere)}"
 
 
 def _scores(section: Section) -> None:

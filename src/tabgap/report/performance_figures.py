@@ -17,7 +17,7 @@ _DETECTED = f"A filled point has a Holm-adjusted p under {ALPHA}."
 
 
 def _colours(section: Section) -> dict:
-    names = enumerate(section.config.performance.benchmarks)
+    names = enumerate(section.read("task_counts").benchmark)
     return {name: PALETTE[at % len(PALETTE)] for at, name in names} | {POOLED: "black"}
 
 

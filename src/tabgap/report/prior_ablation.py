@@ -7,20 +7,20 @@ from typing import Any
 import pandas as pd
 
 from tabgap import stored
-from tabgap.fitting.settings import BASE, FITTED, INDEPENDENT
+from tabgap.fitting.settings import BASE, FITTED, INDEPENDENT, FitSettings
 from tabgap.gap.verdict import with_interval
 from tabgap.report.fit_prior import COLOURS
 from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
 from tabgap.tasks.task import POOLED
+from tabgap.training.settings import TrainingSettings
 
 TITLE = "Does a closer prior train a better model?"
 _OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]
 
 
-def build(section: Section) -> None:
+def build(section: Section, fit: FitSettings, training: TrainingSettings) -> None:
     results, differences = section.read("prior_ablation"), section.read("ablation_differences")
     trainings = pd.DataFrame(map(stored.read_json, section.inputs["training"]))
-    fit, training = section.config.fit_prior, section.config.prior_ablation.training
     rows = {row["prior"]: row for row in results.to_dict("records")}
     pooled = differences[differences.benchmark == POOLED].set_index(["prior", "minus"])
     section.answer(

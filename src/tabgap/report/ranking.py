@@ -2,15 +2,18 @@
 
 import pandas as pd
 
+from tabgap.gap.settings import RankingSettings
 from tabgap.gap.verdict import CAVEAT, paired_verdict
 from tabgap.report.section import Section, measures_shown, panels
 
 TITLE = "The priors, ranked"
 
 
-def build(section: Section) -> None:
+def build(section: Section, settings: RankingSettings) -> None:
     ranking, differences = section.read("ranking"), section.read("differences")
-    for (against, features), own in ranking.groupby(["against", "feature_set"], sort=False):
+    for (against, features), own in ranking.dropna(subset="rank").groupby(
+        ["against", "feature_set"], sort=False
+    ):
         leaders = set(own.prior[:2])
         of_leaders = differences[
             (differences.against == against)
@@ -25,17 +28,20 @@ def build(section: Section) -> None:
             )
         if len(of_leaders):
             section.answer(paired_verdict(of_leaders.loc["auc"], of_leaders.loc["reach"]))
+    refused = section.read("not_ranked")
+    for notice in dict.fromkeys(refused.reason[refused.reason.str.contains("near-copies")]):
+        section.answer(f"Not ranked, because it replays the corpus: {notice}.")
     section.answer(CAVEAT)
 
     shown = pd.DataFrame(
         {key: row[key] for key in ("against", "feature_set", "rank", "prior")} | measures_shown(row)
         for row in ranking.to_dict("records")
     )
-    section.table(shown, "On the same real tables, rows and scaling, with 95% intervals.")
-    if len(refused := section.read("not_ranked")):
-        section.table(refused, f"{len(refused)} rankings had too little evidence", folded=True)
+    section.table(shown, "On the same real tables, rows and n, with 95% intervals.")
+    if len(refused):
+        section.table(refused, f"{len(refused)} rankings were not made", folded=True)
 
-    corpora = section.config.ranking.against
+    corpora = settings.against
     figure, axes = panels(len(corpora), height=3.6)
     for axis, against in zip(axes, corpora, strict=True):
         for row in ranking.query("against == @against and feature_set == 'full'").itertuples():
@@ -45,7 +51,7 @@ def build(section: Section) -> None:
                 xerr=[[row.auc - row.auc_low], [row.auc_high - row.auc]],
                 yerr=[[row.reach - row.reach_low], [row.reach_high - row.reach]],
                 fmt="o",
-                color=section.colours[row.prior],
+                color=section.colour(row.prior),
                 label=row.prior,
             )
         axis.set(title=f"against {against}", xlabel="AUC", ylabel="reach", ylim=(0, 1))

@@ -1,11 +1,10 @@
 """One target's part of the report, as blocks that the page's template shows.
 
-A target's module, `tabgap.report.<target>`, has a `TITLE` and a `build(section)`.
+A target's module, `tabgap.report.<target>`, has a `TITLE` and a `build(section, ...)`.
 """
 
 import base64
-from collections.abc import Mapping
-from numbers import Integral, Real
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from tabgap import stored
-from tabgap.config import Config
 from tabgap.gap.verdict import Row, with_interval
+from tabgap.report.page import table_block
 
 # Reordered, so that the orange and the vermilion do not both fall to the first few corpora.
 PALETTE = [sns.color_palette("colorblind")[at] for at in (0, 1, 2, 4, 9, 3, 7, 5, 8, 6)]
@@ -29,23 +28,24 @@ PAGE_WIDTH = 10.0
 class Section:
     """Collects plain text, tables and figures. The template escapes all of it."""
 
-    def __init__(self, config: Config, inputs: Mapping[str, Any], figures: Path) -> None:
-        self.config = config
+    def __init__(self, inputs: Mapping[str, Any], corpora: Sequence[str], figures: Path) -> None:
         self.inputs = inputs
         self.answers: list[str] = []
         self.blocks: list[dict[str, Any]] = []
         self._figures = figures
         figures.mkdir(parents=True, exist_ok=True)
-        names = dict.fromkeys([*config.paired_corpora(), *config.ranking.priors, *config.corpora])
-        self.colours = {name: PALETTE[at % len(PALETTE)] for at, name in enumerate(names)}
-        """One colour a corpus, the same in every section."""
+        self._colours: dict[str, Any] = {}
+        for name in corpora:
+            self.colour(name.partition("@")[0])
         sns.set_theme("paper", "whitegrid", "colorblind", font_scale=1.05)
         matplotlib.rcParams.update({"pdf.fonttype": 42, "grid.color": "0.92"})
 
+    def colour(self, corpus: str) -> Any:
+        """One colour a corpus, in the order in which the section meets them."""
+        return self._colours.setdefault(corpus, PALETTE[len(self._colours) % len(PALETTE)])
+
     def read(self, name: str) -> pd.DataFrame:
-        """The input of that name: a Parquet file, or a result table's (CSV, Parquet)."""
-        paths = self.inputs[name]
-        return stored.read_frame(paths if isinstance(paths, str) else paths[-1])
+        return stored.read_frame(self.inputs[name])
 
     def answer(self, sentence: str) -> None:
         """A finding for the top of the page."""
@@ -88,24 +88,3 @@ def measures_shown(row: Row) -> dict[str, Any]:
     """A comparison's size and measures as cells, each measure with its interval."""
     shares = {name: with_interval(row, name) for name in ("reach", "recall", "precision")}
     return {"n": row["n"], "AUC": with_interval(row, "auc", 3), **shares}
-
-
-def table_block(frame: pd.DataFrame, caption: str = "", folded: bool = False) -> dict[str, Any]:
-    return {
-        "kind": "table",
-        "caption": caption,
-        "folded": folded,
-        "columns": [str(name) for name in frame.columns],
-        "is_number": [dtype.kind in "iuf" for dtype in frame.dtypes],
-        "rows": [[_cell(value) for value in row] for row in frame.itertuples(index=False)],
-    }
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, Integral):
-        return f"{value:,}"
-    if pd.isna(value):
-        return "–"
-    return f"{value:.3f}" if isinstance(value, Real) else str(value)

@@ -11,15 +11,15 @@ import pandas as pd
 from tabgap.corpora.build import MIN_TABLES
 from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError, TooFewTables
-from tabgap.features.preprocess import Preprocess, preprocessed
-from tabgap.features.profile import FeatureSettings
-from tabgap.features.sets import featurize_table
+from tabgap.features import paper
+from tabgap.features.profile import Profile
+from tabgap.gap.comparison import as_compared
 from tabgap.gap.coverage import coverage
 from tabgap.gap.discriminator import fit_and_score
-from tabgap.gap.settings import CoverageSettings
+from tabgap.gap.settings import CoverageSettings, Viewing
 from tabgap.priors.prior import Shape, Sharing
 from tabgap.seeds import rng_for, seed_for
-from tabgap.tables.table import Table
+from tabgap.tables.table import Table, without_row_counters
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def unseen(real: Corpus, slots: list[Slot]) -> pd.DataFrame:
 
 def as_slot_table(frame: pd.DataFrame, rows: int) -> Table | str:
     """The table at its real partner's length, or why it cannot be scored."""
-    table = Table.from_frame(frame, has_target=True)
+    table = Table.from_frame(without_row_counters(frame), has_target=True)
     if table.rows < rows:
         return "fewer rows than it was asked for"
     table = table.with_rows(rows, rng_for("slot rows"))
@@ -79,11 +79,9 @@ MIN_FILLED = 0.75
 class Evaluator:
     """A slot that the prior declines is left out on both sides."""
 
-    def __init__(
-        self, real: Corpus, slots: Sequence[Slot], features: FeatureSettings, preprocess: Preprocess
-    ) -> None:
+    def __init__(self, real: Corpus, slots: Sequence[Slot], viewing: Viewing) -> None:
         self.slots = slots
-        self._vector = partial(full_features, settings=features, preprocess=preprocess)
+        self._vector = partial(full_features, viewing=viewing)
         tables = real.load(slot.table for slot in slots)
         self.real = np.array([self._vector(table) for table in tables])
 
@@ -116,8 +114,8 @@ class Evaluator:
         return {"tables": len(vectors), "auc": auc, **vars(covered), "joint": joint}
 
 
-def full_features(table: Table, settings: FeatureSettings, preprocess: Preprocess) -> np.ndarray:
-    return featurize_table(preprocessed(table, preprocess, settings), ["full"], settings)["full"][0]
+def full_features(table: Table, viewing: Viewing) -> np.ndarray:
+    return paper.full(Profile(as_compared(table, viewing), viewing.features))[0]
 
 
 def joint_score(auc: float, recall: float, precision: float) -> float:

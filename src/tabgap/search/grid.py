@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabgap import stored
+from tabgap import progress, stored
 from tabgap.features.paper import full_names
-from tabgap.features.preprocess import Preprocess
-from tabgap.features.profile import FeatureSettings
+from tabgap.gap.settings import Viewing
 from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior
 from tabgap.search.evaluator import Evaluator, Slot, draw_group, full_features
@@ -21,7 +20,7 @@ FAILED = "failed"
 """The `source` of a record whose draw raised or hung, unlike one that the prior declined."""
 
 
-def plan_grid(
+def distinct_settings(
     prior: Prior, axes: Mapping[str, Axis], resolution: int
 ) -> tuple[list[dict[str, Any]], np.ndarray]:
     """The distinct effective settings, and which of them each configuration has."""
@@ -63,8 +62,11 @@ def draw_shard(
             units,
             workers,
             timeout,
+            prior.prepare,
         )
-        for (slot, _, variants), outcome in zip(units, outcomes, strict=True):
+        for (slot, _, variants), outcome in zip(
+            units, progress.track(outcomes, "drawing the grid", len(units)), strict=True
+        ):
             drawn = [outcome] * len(variants) if isinstance(outcome, Failure) else outcome
             for recipe, each in zip(variants.values(), drawn, strict=True):
                 key = each.digest if isinstance(each, Table) else str(each)
@@ -80,7 +82,7 @@ def draw_shard(
 
 def _as_record(id: str, drawn: Table | str | Failure) -> Record:
     if isinstance(drawn, Failure):
-        print(drawn.traceback or drawn.reason)  # for the job's log
+        print(drawn)  # for the job's log
         return Record(id, None, source=FAILED, reason=drawn.reason)
     return Record(id, None, reason=drawn) if isinstance(drawn, str) else Record(id, drawn)
 
@@ -88,12 +90,10 @@ def _as_record(id: str, drawn: Table | str | Failure) -> Record:
 _IDENTITY = ["table", "source", "reason"]
 
 
-def featurize_shard(
-    path: stored.AnyPath, settings: FeatureSettings, preprocess: Preprocess
-) -> pd.DataFrame:
+def featurize_shard(path: stored.AnyPath, viewing: Viewing) -> pd.DataFrame:
     """One row a record. One without a table keeps its reason, and has no features."""
-    vectors = {id: full_features(table, settings, preprocess) for id, table in read_shard(path)}
-    features = pd.DataFrame.from_dict(vectors, "index", float, full_names(settings))
+    vectors = {id: full_features(table, viewing) for id, table in read_shard(path)}
+    features = pd.DataFrame.from_dict(vectors, "index", float, full_names(viewing.features))
     return list_shard(path)[_IDENTITY].join(features, on="table")
 
 

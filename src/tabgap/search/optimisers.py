@@ -8,7 +8,8 @@ from typing import Any
 import optuna
 import pandas as pd
 
-from tabgap import fingerprint, stored
+from tabgap import progress, stored
+from tabgap.content import digests
 from tabgap.errors import TabgapError
 from tabgap.parallel import Failure, forked
 from tabgap.search.space import Axis, active_only
@@ -25,6 +26,7 @@ def optimise(
     seed: int,
     journal: Path,
     timeout: float,
+    prepare: Callable | None = None,
 ) -> pd.DataFrame:
     """One row a trial. `tpe` and `genetic` lower the AUC, and `joint` raises the joint score.
 
@@ -42,12 +44,12 @@ def optimise(
         sampler=sampler, direction="minimize" if goal == "auc" else "maximize"
     )
     rows = []
-    with forked(evaluate, 1, timeout) as start:
-        for number in range(trials):
+    with forked(evaluate, 1, timeout, prepare) as start:
+        for number in progress.track(range(trials), f"{optimiser} trials", trials):
             trial = study.ask()
             # Inactive axes are suggested too: a gene that some parents lack is never inherited.
             changes = active_only({name: _suggest(trial, name, axes[name]) for name in axes}, axes)
-            entry = journal / f"{fingerprint.of_values(changes)}.json"
+            entry = journal / f"{digests.of_values(changes)}.json"
             result = stored.read_json(entry) if entry.exists() else _noted(start(changes)(), entry)
             if result["status"] == "ok":
                 study.tell(trial, result[goal])
@@ -69,7 +71,7 @@ def _suggest(trial: optuna.Trial, name: str, axis: Axis) -> Any:
 def _noted(outcome: dict[str, float] | Failure, entry: Path) -> dict[str, Any]:
     """A failure stays out of the journal: more time or memory may mend it."""
     if isinstance(outcome, Failure):
-        print(outcome.traceback)  # for the job's log
+        print(outcome)  # for the job's log
         return {"status": "failed", "reason": outcome.reason}
     stored.write_json(result := outcome | {"status": "ok", "reason": ""}, entry)
     return result

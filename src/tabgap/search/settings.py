@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from tabgap.search.space import Axes, Axis
-from tabgap.settings import Settings, StageSettings
+from tabgap.settings import Settings, Shards, StageSettings
 
 _WITH_TREES = {"prior_type": ["tree_scm", "mix_scm"]}
 TABICL_AXES: dict[str, Any] = {
@@ -28,7 +28,7 @@ TABICL_AXES: dict[str, Any] = {
 class ValidationSettings(Settings):
     """A search's best settings are run again, on fresh tables and unseen real families."""
 
-    top: PositiveInt = 5
+    top: int = Field(5, ge=1, le=1000)
     """How many of the grid's best distinct samples are validated."""
     repeats: PositiveInt = 5
     """Runs of each."""
@@ -47,7 +47,7 @@ class GridSettings(StageSettings):
     """The real corpus."""
     axes: Axes = Field(TABICL_AXES, validate_default=True)
     """An axis for each parameter. Giving any replaces all of the default ones."""
-    resolution: int = Field(6, ge=2)
+    resolution: int = Field(6, ge=2, le=10_000)
     """Points on each range that does not set its own."""
     tables: int = Field(200, ge=20)
     """Tables a side in one evaluation: at most half of the real corpus's families."""
@@ -55,9 +55,9 @@ class GridSettings(StageSettings):
     """Decides the real tables, the random numbers of every slot, and the split."""
     timeout: PositiveFloat = 900
     """Seconds that one slot's draws, or an optimiser's trial, may take."""
-    draw_shards: PositiveInt = 8
+    draw_shards: Shards = 8
     """How many jobs draw tables. Results do not depend on it."""
-    score_shards: PositiveInt = 2
+    score_shards: Shards = 2
     """How many jobs fit discriminators. Results do not depend on it."""
     validation: ValidationSettings = ValidationSettings()
     """For the grid and the optimisers."""
@@ -77,7 +77,7 @@ class OptimizeSettings(StageSettings):
     """Individuals of the genetic search on AUC."""
     generations: PositiveInt = 6
     """Its generations."""
-    joint_runs: PositiveInt = 2
+    joint_runs: int = Field(2, ge=1, le=9999)
     """Separate runs of TPE on the joint score."""
     joint_trials: PositiveInt = 20
     """Trials of each."""

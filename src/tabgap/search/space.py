@@ -28,7 +28,7 @@ class Axis(Settings):
     """The range's lower end."""
     high: float | None = None
     """The range's upper end."""
-    points: int | None = Field(None, ge=2)
+    points: int | None = Field(None, ge=2, le=MAX_CONFIGURATIONS)
     """Evenly spaced points of the range in the grid. By default, `resolution`."""
     integer: bool = False
     """Round the range's points."""
@@ -80,8 +80,8 @@ Axes = Annotated[
 ]
 
 
-def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: str) -> None:
-    """Refuse a point that the prior would refuse."""
+def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: str) -> Prior:
+    """The prior, unless it would refuse a point of the axes."""
     if not isinstance(prior, Prior):
         raise TabgapError(f"grid.prior: a `source: {prior.source}` corpus has no parameters")
     try:
@@ -89,17 +89,41 @@ def check_axes(prior: Source, axes: Mapping[str, Axis], resolution: int, key: st
     except TabgapError as error:
         raise TabgapError(f"grid.prior: {error}") from None
     for name, axis in axes.items():
-        for value in axis.grid(resolution):
+        for value in axis.values or axis.model_copy(update={"points": None}).grid(resolution):
             try:
                 with explained():
                     prior.with_params({name: value}).check()
             except TabgapError as error:
                 hint = "; set `integer: true`" if "valid integer" in str(error) else ""
                 raise TabgapError(f"{key}.{str(error).removeprefix('params.')}{hint}") from None
+    return prior
+
+
+def count_grid(axes: Mapping[str, Axis], resolution: int) -> int:
+    """How many configurations there are, without listing them. Refuses too many."""
+    deciding = {other for axis in axes.values() for other in axis.when}
+    counts: list[tuple[dict[str, Any], int]] = [({}, 1)]  # by the values that turn other axes on
+    for name, axis in axes.items():
+        values, grown = axis.grid(resolution), []
+        for chosen, count in counts:
+            if not all(chosen.get(other) in wanted for other, wanted in axis.when.items()):
+                grown.append((chosen, count))
+            elif name in deciding:
+                grown += [(chosen | {name: value}, count) for value in values]
+            else:
+                grown.append((chosen, count * len(values)))
+        counts = grown
+        if sum(count for _, count in counts) > MAX_CONFIGURATIONS:
+            raise TabgapError(
+                f"grid.axes: more than {MAX_CONFIGURATIONS:,} configurations; lower "
+                "grid.resolution, or use the `optimize` target"
+            )
+    return sum(count for _, count in counts)
 
 
 def enumerate_grid(axes: Mapping[str, Axis], resolution: int) -> np.ndarray:
     """One row a configuration, with the position of its value on each axis, or `INACTIVE`."""
+    count_grid(axes, resolution)
     names = list(axes)
     positions = np.empty((1, 0), dtype=np.int32)
     for axis in axes.values():
@@ -108,11 +132,6 @@ def enumerate_grid(axes: Mapping[str, Axis], resolution: int) -> np.ndarray:
             allowed = [axes[other].grid(resolution).index(value) for value in wanted]
             active &= np.isin(positions[:, names.index(other)], allowed)
         copies = np.where(active, len(axis.grid(resolution)), 1)
-        if copies.sum() > MAX_CONFIGURATIONS:
-            raise TabgapError(
-                f"grid.axes: more than {MAX_CONFIGURATIONS:,} configurations; lower "
-                "grid.resolution, or use the `optimize` target"
-            )
         counted = np.arange(copies.sum()) - (copies.cumsum() - copies).repeat(copies)
         column = np.where(active.repeat(copies), counted, INACTIVE).astype(np.int32)
         positions = np.column_stack([positions.repeat(copies, axis=0), column])

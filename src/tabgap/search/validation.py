@@ -1,83 +1,74 @@
 """Run a search's winner again: fresh tables, the prior's stock sampling, unseen real families."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from tabgap import progress
 from tabgap.corpora.corpus import Corpus
-from tabgap.errors import TabgapError, UnusableTable
-from tabgap.features.paper import full_names
-from tabgap.features.preprocess import Preprocess
-from tabgap.features.profile import FeatureSettings
-from tabgap.features.samples import Samples
-from tabgap.gap.comparison import featurize_side, measure
+from tabgap.errors import TabgapError
+from tabgap.features.sets import FeatureSet
+from tabgap.gap.comparison import compare
+from tabgap.gap.results import Comparison, summarise
 from tabgap.gap.sampling import shuffled
-from tabgap.gap.settings import CoverageSettings
-from tabgap.gap.summary import summarise
+from tabgap.gap.settings import ComparisonSettings
 from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior, draw
-from tabgap.search.evaluator import MIN_FILLED, as_slot_table, full_features, joint_score
-from tabgap.search.settings import ValidationSettings
+from tabgap.search.evaluator import MIN_FILLED, as_slot_table, joint_score
+from tabgap.tables.shards import Record
+from tabgap.tables.table import Table
 
 DEFAULT: dict[str, dict[str, Any]] = {"default": {"changes": {}}}
 
 
 def validate(
     prior: Prior,
-    real: Corpus,
-    unseen: pd.DataFrame,
+    unseen: Corpus,
+    full: FeatureSet,
+    settings: ComparisonSettings,
+    repeats: int,
     seed: int,
-    settings: ValidationSettings,
-    features: FeatureSettings,
-    preprocess: Preprocess,
-    coverage: CoverageSettings,
     workers: int = 1,
 ) -> dict[str, Any]:
     """The summary of the repeats, or the reason why one of them failed."""
-    sampler = prior.sampler()
-
-    def vector(slot: tuple[int, str, int, int]) -> np.ndarray:
-        repeat, id, rows, columns = slot
-        frame = draw(sampler, (rows, columns), "validation", seed, repeat, id)
-        if isinstance(table := as_slot_table(frame, rows), str):
-            raise UnusableTable(table)
-        return full_features(table, features, preprocess)
-
-    results, declined = [], 0
-    for repeat in range(settings.repeats):
-        side = shuffled(unseen, "validation", seed, repeat)[: settings.tables].sort_index()
-        shapes = zip(side.index, real.shapes(side.index), strict=True)
-        slots = [(repeat, id, rows, columns) for id, (rows, columns) in shapes]
-        vectors = {}
-        outcomes = attempt_each(vector, slots, workers, prior.timeout)
-        for id, outcome in zip(side.index, outcomes, strict=True):
-            if not isinstance(outcome, Failure):
-                vectors[id] = outcome
-            elif not outcome.declined:
-                print(outcome.traceback)  # for the job's log
-                return {"status": "failed", "reason": outcome.reason}
-        declined += len(side) - len(vectors)
-        if len(vectors) < MIN_FILLED * len(side):
-            return {
-                "status": "failed",
-                "reason": f"only {len(vectors)} of {len(side)} tables drawn",
-            }
-        ids = np.array(list(vectors), dtype=object)
-        a = Samples(np.array(list(vectors.values())), ids, "drawn for " + ids)
-        b = featurize_side(real.stream(ids), side, repeat, ["full"], features, preprocess)["full"]
-        names = full_names(features)
-        try:
-            results.append(
-                measure(a, b, len(a), settings.bootstrap_rounds, repeat, coverage, names)
-            )
-        except TabgapError as error:
-            return {"status": "failed", "reason": str(error)}
-    summary = summarise(results)
+    comparisons, declined = [], 0
+    try:
+        for repeat in range(repeats):
+            ids = shuffled(unseen.index, "validation", seed, repeat).index[: settings.sample_size]
+            records = list(_drawn_for(prior, unseen.only(ids), (seed, repeat), workers))
+            declined += len(ids) - len(records)
+            if len(records) < MIN_FILLED * len(ids):
+                raise TabgapError(f"only {len(records)} of {len(ids)} tables drawn")
+            drawn = Corpus.of_records("the prior", records)
+            real = unseen.only(record.id for record in records)
+            comparison = compare([drawn], real, {"full": full}, settings, repeat)
+            comparisons.append(comparison.requiring("full"))
+    except TabgapError as error:
+        return {"status": "failed", "reason": str(error)}
+    summary = summarise(Comparison.joined(comparisons).measured)
     joint = joint_score(summary["auc"], summary["recall"], summary["precision"])
     return {"status": "ok", "reason": "", "tables_declined": declined, "joint": joint} | summary
+
+
+def _drawn_for(prior: Prior, real: Corpus, identity: tuple, workers: int) -> Iterator[Record]:
+    """A fresh table of each real table's shape, under its id, unless the prior declines it."""
+    sampler, slots = prior.sampler(), list(zip(real.index.index, real.shapes(), strict=True))
+
+    def table(slot: tuple[str, tuple[int, int]]) -> Table | str:
+        id, shape = slot
+        return as_slot_table(draw(sampler, shape, "validation", *identity, id), shape[0])
+
+    outcomes = attempt_each(table, slots, workers, prior.timeout, prior.prepare)
+    for (id, _), outcome in zip(
+        slots, progress.track(outcomes, "validating", len(slots)), strict=True
+    ):
+        if isinstance(outcome, Table):
+            yield Record(id, outcome)
+        elif isinstance(outcome, Failure) and outcome.kind != "declined":
+            print(outcome)  # for the job's log
+            raise TabgapError(outcome.reason)
 
 
 def validated_table(
@@ -92,6 +83,16 @@ def validated_table(
     ]
     spreads = ("", "_std", "_low", "_high")
     measures = [name + end for name in ("auc", "recall", "precision", "reach") for end in spreads]
-    columns = [label, "search_auc", "n", *measures, "joint", "tables_declined", "status", "reason"]
+    columns = [
+        label,
+        "search_auc",
+        "n",
+        *measures,
+        "copied",
+        "joint",
+        "tables_declined",
+        "status",
+        "reason",
+    ]
     table = pd.DataFrame(rows).reindex(columns=[*columns, "parameters"])
     return table.astype({"n": "Int64", "tables_declined": "Int64", "search_auc": float})

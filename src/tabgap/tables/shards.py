@@ -1,7 +1,8 @@
 """The shard format: a Parquet file with one row a table, or a reason why there is none."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,8 @@ class Record:
     family: str = ""
     source: str = ""
     reason: str = ""
+    changes: Sequence[Mapping[str, Any]] = ()
+    """What reading or drawing it left out, converted or got wrong. A shard does not hold these."""
 
 
 def write_shard(records: Iterable[Record], path: stored.AnyPath) -> None:
@@ -70,7 +73,9 @@ def list_shard(path: stored.AnyPath) -> pd.DataFrame:
 
 def list_records(records: Iterable[Record]) -> pd.DataFrame:
     """The same listing, for records that are not stored."""
-    return pa.Table.from_pylist([_as_row(record) for record in records], _LISTING).to_pandas()
+    return pa.Table.from_pylist(
+        [_as_row(each, with_cells=False) for each in records], _LISTING
+    ).to_pandas()
 
 
 def read_shard(
@@ -86,16 +91,18 @@ def read_shard(
                 yield from ((row["table"], _as_table(row)) for row in rows if not row["reason"])
 
 
-def _printable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+def read_records(path: stored.AnyPath) -> Iterator[Record]:
+    tables = dict(read_shard(path))
+    for row in list_shard(path).itertuples():
+        yield Record(row.table, tables.get(row.table), row.family, row.source, row.reason)
 
 
-def _as_row(record: Record) -> dict:
+def _as_row(record: Record, with_cells: bool = True) -> dict:
     identity = {
-        "table": _printable(record.id),
-        "family": _printable(record.family),
-        "source": _printable(record.source),
-        "reason": _printable(record.reason),
+        "table": stored.printable(record.id),
+        "family": stored.printable(record.family),
+        "source": stored.printable(record.source),
+        "reason": stored.printable(record.reason),
     }
     if (table := record.table) is None:
         return identity | {"digest": "", "rows": 0, "columns": 0, "has_target": False}
@@ -104,9 +111,9 @@ def _as_row(record: Record) -> dict:
         "rows": table.rows,
         "columns": table.columns,
         "has_target": table.has_target,
-        "names": [_printable(name) for name in table.names],
+        "names": [stored.printable(name) for name in table.names],
         "holds_numbers": table.holds_numbers.tolist(),
-        "cells": table.cells.astype("<f8").tobytes(),
+        "cells": table.cells.astype("<f8").tobytes() if with_cells else b"",
     }
 
 

@@ -1,18 +1,17 @@
 """What every source of tables, real or synthetic, must offer."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NoReturn
+from typing import Annotated, Any, ClassVar, NoReturn, Self
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
-from tabgap import fingerprint
-from tabgap.errors import TabgapError, UnusableTable
+from tabgap.content import digests
+from tabgap.content.code import package_version
+from tabgap.errors import UnusableTable
 from tabgap.settings import Settings, parse_registered
 from tabgap.tables.table import Table
 
@@ -39,10 +38,8 @@ class Entry:
 
     id: str
     load: Callable[[], pd.DataFrame | Table]
-    source: str | None = None
-    """Where it comes from. None means that its family is its source."""
-    family: str | None = None
-    """None means that its column names decide."""
+    origin: str | None = None
+    """Where it comes from, such as its R package. Results call this its `source`."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,10 @@ class Source(Settings):
     has_targets: ClassVar[bool] = False
     """Whether each table's last column is its target."""
     packages: ClassVar[tuple[str, ...]] = ()
-    """Installed packages whose version decides the tables."""
+    """Packages whose version decides the tables, beside those that its code imports."""
+    imports: ClassVar[tuple[str, ...]] = ()
+    """Modules that its tables need and that are slow to import."""
+    incidental = frozenset({"path", "shards", "timeout", "shapes_from", "depends_on"})
 
     source: str
     """Which kind of source this is."""
@@ -80,9 +80,6 @@ class Source(Settings):
         """Every table on offer, with distinct ids, in a fixed order. Loads none of them."""
         raise NotImplementedError
 
-    def check(self) -> None:
-        """Raise `TabgapError` for a fault that shows before any job, such as a missing folder."""
-
     def files(self) -> list[Path]:
         """The user's files that the tables come from. A change to one rebuilds the corpus."""
         return []
@@ -90,6 +87,24 @@ class Source(Settings):
     def takes_shapes(self) -> bool:
         """Whether it can be told how many rows and columns to give."""
         return False
+
+    def shapes_donor(self) -> str | None:
+        """The corpus whose shapes its tables have."""
+        return None
+
+    def with_shapes_of(self, donor: str | None, digest: str) -> Self:
+        """This source with the shapes of a corpus that has this digest, or with none, its own."""
+        return self
+
+    def folder_read(self) -> Path | None:
+        """A folder in which any file may count as a table."""
+        return None
+
+    def prepare(self) -> None:
+        """Import the user's code, if it has any. A worker calls this before its first table."""
+        for part in self.parts():
+            if isinstance(part, Source):
+                part.prepare()
 
     def needs_download(self) -> bool:
         return False
@@ -102,19 +117,16 @@ class Source(Settings):
         """Fill `request.downloads`, going on from what an interrupted call left there."""
         raise NotImplementedError
 
-    def fingerprint(self) -> str:
-        """Changes when the tables may have: with the settings, code, packages or files."""
-        return fingerprint.of_values(
-            self.plain(),
-            fingerprint.of_code(Path(inspect.getfile(type(self)))),
-            [version(package) for package in self.packages],
-            fingerprint.of_files(self.files()),
-        )
+    def version(self) -> Any:
+        return [*map(package_version, self.packages), digests.of_files(self.files())]
 
-    def require_unchanged(self, expected: str) -> None:
-        """Stop a job that would mix this version's tables with those of the run's start."""
-        if self.fingerprint() != expected:
-            raise TabgapError("a corpus's code or files changed during the run. Run again.")
+    def is_private(self) -> bool:
+        return bool(self.files())
+
+    def digest(self) -> str:
+        """A short name for these settings and files, wherever the files lie."""
+        behind = [part.digest() for part in self.parts() if isinstance(part, Source)]
+        return digests.of_values(self.identity(), self.version(), behind)
 
 
 def parse_source(entry: Any) -> Source:

@@ -31,7 +31,7 @@ def kept_positions(total: int, limit: int) -> np.ndarray:
     return np.sort(np.argpartition(position_keys(0, total), limit)[:limit])
 
 
-_SAVED_INDEX = re.compile(r"rownames|Unnamed: 0(\.\d+)*|__index_level_\d+__")
+_SAVED_INDEX = re.compile(r"rownames|\.\.\.1|Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -117,6 +117,28 @@ class Table:
 
     def without_target(self) -> Self:
         return self.with_columns(np.arange(len(self.cells) - 1)) if self.has_target else self
+
+
+def without_row_counters(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame less its leading columns that only count the rows: each is a saved index."""
+    while frame.shape[1] > 1 and _is_saved_index(frame.iloc[:, 0]):
+        frame = frame.iloc[:, 1:]
+    return frame
+
+
+def _is_saved_index(column: pd.Series) -> bool:
+    if _SAVED_INDEX.fullmatch(str(column.name)):
+        return True
+    if column.dtype.kind not in "iuf" or len(column) < 3:
+        return False
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    if (values != values.round()).any() or len(np.unique(values)) < len(values):
+        return False
+    # A long file comes cut to a sample of its rows, with their places in the file as its index.
+    places = column.index.to_numpy() if column.index.dtype.kind in "iu" else np.nan
+    counts_places = any((values == places + start).all() for start in (0, 1))
+    counts_in_any_order = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
+    return counts_places or counts_in_any_order or column.name in ("index", "level_0")
 
 
 def _encode(column: pd.Series, out: np.ndarray) -> str | None:

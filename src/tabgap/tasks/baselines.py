@@ -3,16 +3,17 @@
 import pkgutil
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field, JsonValue, PositiveInt
 
-from tabgap import fingerprint
+from tabgap.content import reads
+from tabgap.content.code import package_version
 from tabgap.errors import TabgapError, describe
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings
@@ -64,19 +65,12 @@ class Baseline(Settings):
     preprocess: bool = True
     """Impute, standardise and one-hot encode. If false, the estimator gets the DataFrame."""
 
+    def version(self) -> Any:
+        """A user's own estimator is on the job's receipt, as what its import read."""
+        return [package_version(name) for name in ("sklearn", "xgboost", *IN_AN_EXTRA)]
 
-def estimator_fingerprint(name: str, baseline: Baseline) -> str:
-    """Changes when the estimator's package is installed again, or a user's module is edited."""
-    kind = baseline.estimator or name
-    package = (KINDS[kind].path if kind in KINDS else kind).replace(":", ".").partition(".")[0]
-    found = PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
-    if found is None:
-        return ""
-    files = [Path(found.origin)] if found.origin else []
-    if kind not in KINDS:
-        folders = found.submodule_search_locations or ()
-        files += [file for folder in folders for file in Path(folder).rglob("*.py")]
-    return fingerprint.of_files(file.resolve() for file in files)
+    def is_private(self) -> bool:
+        return ":" in (self.estimator or "")
 
 
 def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarray]:
@@ -86,8 +80,9 @@ def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarra
     if kind not in KINDS and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # where a user's own module lies
     try:
-        build = partial(pkgutil.resolve_name(known.path), **known.params | baseline.params)
-        build()
+        with reads.users_code() if kind not in KINDS else nullcontext():
+            build = partial(pkgutil.resolve_name(known.path), **known.params | baseline.params)
+            build()
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         is_missing = kind in IN_AN_EXTRA and isinstance(error, ImportError)
         hint = f". Install it with: pip install {kind}" if is_missing else ""

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from importlib.metadata import version
-from inspect import getfile
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny
 
-from tabgap import fingerprint
+from tabgap.content import digests
+from tabgap.content.code import package_version
 from tabgap.corpora import uci
-from tabgap.corpora.corpus import Corpus
 from tabgap.parallel import Failure, attempt_each
 from tabgap.settings import Settings, parse_registered
 from tabgap.tables.shards import Record
 from tabgap.tables.source import Entry
 from tabgap.tasks.published import Published
-from tabgap.tasks.task import TaskLimits, as_task, derive_tasks
+from tabgap.tasks.task import TaskLimits, as_task
 
 BENCHMARKS = {
     "uci": "tabgap.tasks.benchmarks:Uci",
@@ -33,6 +31,7 @@ class Benchmark(Settings):
 
     packages: ClassVar[tuple[str, ...]] = ()
     """Installed packages whose version decides the tasks."""
+    incidental = frozenset({"path"})
 
     source: str
     """Which kind of benchmark this is."""
@@ -43,7 +42,7 @@ class Benchmark(Settings):
         raise NotImplementedError
 
     def records(self, given: Path, limits: TaskLimits) -> Iterator[Record]:
-        """Each task, or why it was skipped. `given` is the corpus's index or what was fetched."""
+        """Each task, or why it was skipped. `given` is the folder that `download` filled."""
         entries = self.entries(given)
         outcomes = attempt_each(partial(_record, limits), entries)
         for entry, outcome in zip(entries, outcomes, strict=True):
@@ -62,17 +61,18 @@ class Benchmark(Settings):
         """The user's files that the tasks come from. Raises `TabgapError` if there are none."""
         return []
 
-    def without_scores(self) -> dict[str, Any]:
+    def without_scores(self) -> Self:
         """The settings that decide the tasks."""
-        return self.model_dump(mode="json", exclude={"published"})
+        return self.model_copy(update={"published": None})
 
-    def fingerprint(self) -> str:
-        """Changes with the code, packages or files that the tasks come from."""
-        return fingerprint.of_values(
-            fingerprint.of_code(Path(getfile(type(self)))),
-            [version(package) for package in self.packages],
-            fingerprint.of_files(self.files()),
-        )
+    def check(self) -> None:
+        self.files()
+
+    def version(self) -> Any:
+        return [*map(package_version, self.packages), digests.of_files(self.files())]
+
+    def is_private(self) -> bool:
+        return bool(self.files())
 
 
 def _record(limits: TaskLimits, entry: Entry) -> Record:
@@ -97,9 +97,6 @@ class Derived(Benchmark):
     """How many, at most. With `uci`, the default makes the paper's 200."""
     seed: int = Field(default=0, ge=0)
     """Another seed takes other tables and targets."""
-
-    def records(self, given: Path, limits: TaskLimits) -> Iterator[Record]:
-        return iter(derive_tasks(Corpus(given), self.tasks, limits, self.seed))
 
 
 def parse_benchmark(entry: Any) -> Benchmark:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from tabgap.content import digests
 from tabgap.errors import TabgapError, describe, suggest
 from tabgap.settings import Settings
 from tabgap.tasks.task import TABICL, WHOLE
@@ -27,6 +28,15 @@ class Published(Settings):
     """TabICL's name in it: by default `tabicl`, or in TabArena's, that of `performance.model`."""
     baselines: list[str] | None = Field(default=None, min_length=1)
     """By default every other model, or in TabArena's, those that the paper has."""
+
+    def check(self) -> None:
+        self.file()
+
+    def version(self) -> str:
+        return digests.of_file(self.file())
+
+    def is_private(self) -> bool:
+        return True
 
     def file(self) -> Path:
         if not (path := Path(self.path).expanduser()).is_file():

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from tabgap import fingerprint
 from tabgap.errors import TabgapError
 from tabgap.priors.fitted.model import Model
 from tabgap.priors.prior import Prior, Sampler, prior_entry
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings, explained
+from tabgap.stored import AnyPath
 from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
@@ -45,11 +45,12 @@ class Fitted(Prior):
     """The prior's parameters."""
     rows: int | None = Field(None, ge=4, le=100_000)  # type: ignore[assignment]
     """Rows of each table, without `shapes_from`. By default they follow the fitted corpus."""
+    _base: Source | None = PrivateAttr(None)
 
     @classmethod
-    def over(cls, base: Source, path: str | Path, **params: Any) -> Self:
+    def over(cls, base: Source, path: AnyPath, **params: Any) -> Self:
         """A saved model over a base that the caller names."""
-        entry = {"source": "fitted", "path": path, "timeout": base.timeout}
+        entry = {"source": "fitted", "path": Path(path), "timeout": base.timeout}
         return cls.model_validate(entry | {"params": {"base": base.plain(), **params}})
 
     def check(self) -> None:
@@ -58,11 +59,15 @@ class Fitted(Prior):
     def files(self) -> list[Path]:
         return [self.path]
 
-    def fingerprint(self) -> str:
-        return fingerprint.of_values(super().fingerprint(), self.base().fingerprint())
+    def parts(self) -> list[Source]:
+        return [self.base()]
 
     def base(self) -> Source:
         """The prior that the structure and the target come from."""
+        self._base = self._base or self._find_base()
+        return self._base
+
+    def _find_base(self) -> Source:
         saved, given = self._model().base, self.params.base
         if given is None and not _runs_only_own_code(saved):
             raise TabgapError(

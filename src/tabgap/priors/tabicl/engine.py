@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from typing import Any
 from unittest.mock import patch
 
@@ -24,7 +25,7 @@ from xgboost import XGBRegressor
 
 from tabgap.errors import UnusableTable
 from tabgap.priors.prior import as_frame
-from tabgap.priors.tabicl.params import GAVE_UP, TabiclParams, V1Params, V2Params
+from tabgap.priors.tabicl.params import GAVE_UP, V2_ATTEMPTS, TabiclParams, V1Params, V2Params
 
 _FIXED = (
     "cat_prob",
@@ -63,7 +64,7 @@ def _truncated_normal(mean: float, sd: float) -> Callable[[], float]:
 
 
 @contextmanager
-def lean() -> Iterator[None]:
+def single_threaded() -> Iterator[None]:
     """One core, little memory and no repeated set-up. No drawn value changes."""
     with (
         # The tree models ask for every core, and joblib's workers would not be seeded.
@@ -124,12 +125,30 @@ def draw_v2(
     config = PriorConfig(**params.model_dump(exclude=set(TabiclParams.model_fields)))
     dataset = _dataset_of_one(params, rows, columns, prior_type="graph_scm", config=config)
     # tabicl draws in the order of a set of names, which changes from one process to the next.
-    with patch.object(_graph_dataset, "set", dict.fromkeys, create=True):
+    with (
+        patch.object(_graph_dataset, "set", dict.fromkeys, create=True),
+        patch.object(_dataset, "GraphSCM", _with_attempts_limited(_dataset.GraphSCM)),
+    ):
         return _next_table(dataset)
 
 
+def _with_attempts_limited(model: Callable[..., Any]) -> Callable[..., Any]:
+    """tabicl redraws a v2 table until it is valid, even where no table can be."""
+    attempts = count(1)
+
+    def build(**settings: Any) -> Any:
+        rows, train_size = settings["seq_len"], settings["train_size"]
+        if min(train_size, rows - train_size) < 2:
+            raise UnusableTable(f"tabicl split {rows} rows so that one side has under 2")
+        if next(attempts) > V2_ATTEMPTS:
+            raise UnusableTable(f"{V2_ATTEMPTS} draws in a row failed tabicl's checks")
+        return model(**settings)
+
+    return build
+
+
 def _next_table(dataset: PriorDataset) -> pd.DataFrame:
-    with lean():
+    with single_threaded():
         features, target, width, _, train_size = (part[0] for part in dataset.get_batch())
     # After 100 failed draws, tabicl returns the last one as if it were valid.
     if not width or not _is_valid_split(features, target, int(train_size)):

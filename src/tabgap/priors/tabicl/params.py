@@ -9,6 +9,7 @@ from tabgap.settings import Settings, invalid
 Probability = Annotated[float, Field(ge=0, le=1)]
 MAX_ATTEMPTS = 100
 GAVE_UP = f"tabicl gave up after {MAX_ATTEMPTS} invalid draws"
+V2_ATTEMPTS = 300  # tabicl has no limit here; of 16-row tables, few need more than 100
 
 
 class TabiclParams(Settings):

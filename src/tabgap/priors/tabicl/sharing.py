@@ -68,7 +68,7 @@ class V1Sharing(Sharing):
         self, group: Model, variants: Sequence[Variant], shape: Shape, slot: int
     ) -> list[Drawn]:
         found: dict[Variant, pd.DataFrame] = {}
-        with _engine().lean():
+        with _engine().single_threaded():
             for number in range(MAX_ATTEMPTS):
                 waiting = [variant for variant in variants if variant not in found]
                 if not waiting:

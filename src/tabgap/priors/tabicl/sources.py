@@ -12,6 +12,8 @@ class TabiclV1(Prior):
 
     packages = ("tabicl", "torch", "xgboost", "scikit-learn")
 
+    imports = ("tabgap.priors.tabicl.engine",)
+
     params: V1Params = V1Params()
     """The prior's parameters."""
 
@@ -28,6 +30,8 @@ class TabiclV2(Prior):
     """TabICL v2's random graphs, drawn by the `tabicl` package."""
 
     packages = ("tabicl", "torch", "scikit-learn")
+
+    imports = ("tabgap.priors.tabicl.engine",)
 
     params: V2Params = V2Params()
     """The prior's parameters."""

@@ -1,0 +1,172 @@
+"""Between the plan and Snakemake: the one module that knows of both.
+
+Snakemake orders the jobs, runs them here or on a cluster, and retries them. Which of them are out
+of date is decided by content, in `tabgap.runs`, so its own tests by file times are turned off.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient, apply_wildcards
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+
+from tabgap import stored
+from tabgap.config import load_config, own_config_files
+from tabgap.corpora.corpus import census_lines
+from tabgap.errors import TabgapError
+from tabgap.plan import TARGETS, Plan
+from tabgap.runs import server
+from tabgap.runs.job import File, Job
+from tabgap.runs.run import STOPPED, TERMINAL, Run, claim, say, stop
+
+
+@contextmanager
+def _stopping(opening: str = "") -> Iterator[None]:
+    try:
+        yield
+    except TabgapError as error:
+        stop(f"{opening}{error}")
+
+
+class Bridge:
+    def __init__(self, workflow: Any) -> None:
+        """Load the config, and plan every job that it describes."""
+        self._workflow = workflow
+        # So that a prior that draws in the order of a set gives the same tables in every job.
+        os.environ.setdefault("PYTHONHASHSEED", "0")
+        os.environ.pop(server.ADDRESS, None)
+        # Of the lines that Snakemake prints for each job, the count of steps is enough.
+        logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "Execute ")))
+        given = workflow.config_settings
+        # Not the `configfile` directive, which would merge a redefined corpus with its old keys.
+        with _stopping("bad config: "):
+            config = load_config([*own_config_files(), *given.configfiles], given.config)
+        self.results = Path(config.results)
+        self._plan = Plan(config)
+        self._run = Run(self.results, Path(config.reuse_from or config.results))
+        workflow._prepare_dag = self._preparing(workflow._prepare_dag)
+
+    # What the rules' directives ask.
+
+    def inputs_of(self, rule: str) -> Callable[[Any], dict[str, list]]:
+        """A rule's inputs, named as the arguments of its function are."""
+
+        def path(file: File) -> str:
+            is_remade = file.job in self._run.stale
+            return (
+                os.fspath(file) if is_remade else ancient(os.fspath(file))
+            )  # whose time is ignored
+
+        return lambda wildcards: {
+            name: list(map(path, files))
+            for name, files in self._job(rule, wildcards).inputs.items()
+        }
+
+    def command(self, script: Path) -> Callable[..., list[str]]:
+        def words(wildcards: Any, output: Any) -> list[str]:
+            job, python = self._makers[Path(output[0])], "python" if self._uses_conda() else None
+            order = self._run.order_path(job)
+            return [python or sys.executable, "-P", str(script), str(order), *job.needs.imports]
+
+        return words
+
+    @property
+    def megabytes(self) -> Callable[..., int]:
+        def asked(wildcards: Any, rulename: str, threads: int, attempt: int) -> int:
+            needs = self._job(rulename, wildcards).needs
+            return round((needs.mb + needs.mb_per_thread * threads) * attempt)
+
+        return asked
+
+    @property
+    def minutes(self) -> Callable[..., int]:
+        def asked(wildcards: Any, rulename: str, attempt: int) -> int:
+            return round(self._job(rulename, wildcards).needs.minutes * attempt)
+
+        return asked
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        if not (job := self._plan.find(rule, dict(wildcards.items()))):
+            faults = "".join(f"\n{error}" for error in self._plan.faults.values())
+            stop(f"the config describes no {rule} job for {dict(wildcards.items())}{faults}")
+        return job
+
+    def _uses_conda(self) -> bool:
+        return DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method
+
+    # The course of a run.
+
+    def _preparing(self, prepare_dag: Callable[..., None]) -> Callable[..., None]:
+        """Snakemake has no hook for when it knows the targets and has not yet chosen the jobs."""
+
+        def prepare(**options: Any) -> None:
+            self._place_outputs()
+            if self._workflow.is_main_process:
+                with _stopping():
+                    is_running = self._workflow.execution_settings and not self._workflow.dryrun
+                    # Snakemake's own lock outlives a killed run, and other workflows share it.
+                    options["nolock"] = not is_running or claim(self._run.state / "lock")
+                    self._force_stale_jobs(self._workflow.dag_settings)
+                    if is_running and TERMINAL in os.environ:
+                        self._run.note_reported()
+            prepare_dag(**options | {"ignore_incomplete": True})
+            self._workflow.persistence.save_iocache = lambda: None  # a dry run writes nothing
+
+        return prepare
+
+    def _force_stale_jobs(self, asked: Any) -> None:
+        named = set(asked.targets) or {"all"}
+        wanted = [job for name in named - TARGETS.keys() for job in self._named(name)]
+        if named & TARGETS.keys() or not all(map(self._named, named)):
+            wanted.append(
+                self._plan.report(named & TARGETS.keys() or {"all"}, self._run.ledger.is_current)
+            )
+            self._place_outputs()
+        forced = {job for name in asked.forcerun for job in self._named(name)}
+        forced |= set(wanted) if asked.forcetargets else set()
+        self._run.choose(wanted, lambda job: asked.forceall or job in forced)
+        stale = (str(next(iter(job.outputs.values()))) for job in self._run.stale)
+        asked.forcerun, asked.rerun_triggers = {*asked.forcerun, *stale}, frozenset()
+        asked.force_incomplete = False
+
+    def _place_outputs(self) -> None:
+        for job in self._plan.jobs.values():
+            patterns = self._workflow.get_rule(job.rule).output
+            job.outputs = job.outputs or {
+                name: Path(apply_wildcards(pattern, job.wildcards))
+                for name, pattern in patterns.items()
+            }
+        jobs = self._plan.jobs.values()
+        self._makers = {path: job for job in jobs for path in job.outputs.values()}
+
+    def _named(self, name: str) -> list[Job]:
+        """The jobs that a rule's name or a file's path stands for."""
+        path = Path(name) if self.results.is_absolute() else Path(os.path.relpath(name))
+        of_rule = [job for job in self._plan.jobs.values() if job.rule == name]
+        return of_rule or ([self._makers[path]] if path in self._makers else [])
+
+    def start(self) -> None:
+        dag = self._workflow.dag
+        running = [job for job in dag.needrun_jobs() if job.output]
+        if self._workflow.local_exec and not self._uses_conda():
+            self._run.serve_jobs()
+        with _stopping():
+            self._run.prepare(
+                {self._makers[Path(job.output[0])]: Path(job.log[0]) for job in running}
+            )
+        self._run.show_progress(lambda: sum(map(dag.finished, running)))
+
+    def end(self, failed: bool = False) -> None:
+        """Repeat each distinct cause of a failure as the run's last lines, or else sum it up."""
+        for cause in (causes := self._run.end()):
+            say(f"\ntabgap: {cause}")
+        if TERMINAL in os.environ:  # the command that started the run gives its own account
+            return os._exit(STOPPED) if causes else None
+        if not failed and (report := self._plan.find("build_report", {})):
+            census = stored.read_frame(report.arguments["census"]["corpora"])
+            say("\n".join([*census_lines(census), f"Report: {report.outputs['page']}"]))

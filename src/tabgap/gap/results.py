@@ -1,0 +1,204 @@
+"""What a comparison gives, and the tables that sum it up over seeds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from tabgap import stored
+from tabgap.errors import TooFewTables
+
+KEYS = ["a", "b", "feature_set"]
+COVERAGE = ("recall", "precision", "reach")
+MEASURES = ("auc", *COVERAGE)
+REPLAYS = 0.05
+"""A prior replays the corpus if more than this share of its tables are near-copies."""
+
+Columns = dict[str, list]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The gap of A to B, for one feature set and seed."""
+
+    a: str
+    b: str
+    feature_set: str
+    seed: int
+    n: int
+    """Tables a side."""
+    samples: int
+    no_sample_a: float
+    """The share of A's tables that yield no sample."""
+    no_sample_b: float
+    copied: float
+    values: dict[str, float]
+    """Each of `MEASURES`."""
+    draws: Columns = field(repr=False)
+    """For each measure, values that vary as it would. Priors with the same B are paired in them."""
+    variances: dict[str, float] = field(repr=False)
+    """Of each of `COVERAGE`."""
+    importances: Columns = field(repr=False)
+    ablation: Columns = field(repr=False)
+    coverage_curves: Columns = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A measurement that would have rested on too little evidence."""
+
+    a: str
+    b: str
+    feature_set: str
+    seed: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Any number of measurements, with those that could not be made."""
+
+    measured: list[Measurement]
+    refused: list[Refusal] = field(default_factory=list)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Comparison"]) -> Self:
+        parts = list(parts)
+        measured = [each for part in parts for each in part.measured]
+        return cls(measured, [each for part in parts for each in part.refused])
+
+    @classmethod
+    def load(cls, *paths: stored.AnyPath) -> Self:
+        saved = list(map(stored.read_json, paths))
+        measured = [Measurement(**each) for part in saved for each in part["measured"]]
+        return cls(measured, [Refusal(**each) for part in saved for each in part["refused"]])
+
+    def save(self, path: stored.AnyPath) -> None:
+        stored.write_json(asdict(self), path)
+
+    def requiring(self, feature_set: str) -> Self:
+        """Raise if this feature set was refused, for a caller whose verdict rests on it."""
+        for each in self.refused:
+            if each.feature_set == feature_set:
+                raise TooFewTables(f"{each.a} against {each.b}: {each.reason}")
+        return self
+
+    def by_comparison(self) -> dict[tuple[str, str, str], list[Measurement]]:
+        """The seeds of each (a, b, feature set)."""
+        groups: dict[tuple[str, str, str], list[Measurement]] = {}
+        for each in self.measured:
+            groups.setdefault((each.a, each.b, each.feature_set), []).append(each)
+        return groups
+
+    def summary(self, measures: Sequence[str] = MEASURES) -> pd.DataFrame:
+        """A row for each pair and feature set: its sizes, and each measure with its interval."""
+        return pd.DataFrame(
+            dict(zip(KEYS, key, strict=True)) | summarise(seeds, measures)
+            for key, seeds in self.by_comparison().items()
+        )
+
+    def averaged(self, part: str, *by: str) -> pd.DataFrame:
+        """One of the measurements' own tables, such as `importances`, as the mean over seeds."""
+        frames = [
+            pd.DataFrame({key: getattr(each, key) for key in KEYS} | getattr(each, part))
+            for each in self.measured
+        ]
+        return pd.concat(frames).groupby([*KEYS, *by], sort=False, as_index=False).mean()
+
+    def refusals(self) -> pd.DataFrame:
+        return pd.DataFrame(map(asdict, self.refused), columns=[*KEYS, "seed", "reason"])
+
+
+def summarise(seeds: Sequence[Measurement], measures: Sequence[str] = MEASURES) -> dict[str, Any]:
+    """One comparison's seeds as one row."""
+    row: dict[str, Any] = {
+        "n": min(each.n for each in seeds),
+        "samples": min(each.samples for each in seeds),
+        "seeds": len(seeds),
+    }
+    for name in ("no_sample_a", "no_sample_b", "copied"):
+        row[name] = float(np.mean([getattr(each, name) for each in seeds]))
+    for name in measures:
+        values = [each.values[name] for each in seeds]
+        draws = np.concatenate([each.draws[name] for each in seeds])
+        # The seeds alone would understate the spread: they share tables, or all of a small corpus.
+        within = 0 if name == "auc" else np.mean([each.variances[name] for each in seeds])
+        sd = float(draws.std() if name == "auc" else np.sqrt(np.var(values) + within))
+        mean, margin = float(np.mean(values)), margin_95(sd, len(draws))
+        low, high = max(mean - margin, 0.0), min(mean + margin, 1.0)
+        row |= {name: mean, f"{name}_std": sd, f"{name}_low": low, f"{name}_high": high}
+    return row
+
+
+def margin_95(sd: float, draws: int) -> float:
+    """Half the width of a 95% interval, from the plain SD of this many draws.
+
+    It is 1.96 SD for many draws, and more for few, whose SD is often too small.
+
+    >>> [round(margin_95(0.01, draws), 3) for draws in (1, 3, 60)]
+    [1.0, 0.053, 0.02]
+    """
+    if draws < 2:
+        return 1.0
+    return float(stdtrit(draws - 1, 0.975) * sd * (draws / (draws - 1)) ** 0.5)
+
+
+def replay_notice(a: str, b: str, copied: float) -> str:
+    return f"{copied:.0%} of the tables of {a} are copies or near-copies of tables of {b}"
+
+
+def ranking_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """The priors by reach and then AUC, their paired differences, and what was not ranked.
+
+    A prior that replays the corpus keeps its figures, but has no rank and is never the closer.
+    """
+    names = {"a": "prior", "b": "against"}
+    first = ["against", "feature_set", "rank", "prior", "n", "copied"]
+    spreads = [name + end for name in MEASURES for end in ("", "_std", "_low", "_high")]
+    table = comparison.summary().rename(columns=names).reindex(columns=[*first, *spreads])
+    table["group"] = table.groupby(first[:2], sort=False).ngroup()
+    table["replays"] = table.copied > REPLAYS
+    table = table.sort_values(["group", "replays", "reach", "auc"], ascending=[1, 1, 0, 1])
+    table["rank"] = (table.groupby("group").cumcount() + 1).mask(table.replays).astype("Int64")
+
+    replaying = [each for each in comparison.measured if each.copied > REPLAYS]
+    unranked = [
+        Refusal(of.a, of.b, of.feature_set, of.seed, replay_notice(of.a, of.b, of.copied))
+        for of in replaying
+    ]
+    refusals = Comparison([], [*comparison.refused, *unranked]).refusals().rename(columns=names)
+    groups = Comparison([each for each in comparison.measured if each.copied <= REPLAYS])
+    differences = [
+        _difference(one, other, measure)
+        for (key, one), (rival, other) in combinations(groups.by_comparison().items(), 2)
+        for measure in ("auc", "reach", "recall", "precision")
+        if key[1:] == rival[1:]
+    ]
+    pairs = ["first", "second", "measure", "n", "difference", "difference_low", "difference_high"]
+    return {
+        "ranking": table[[*first, *spreads]],
+        "differences": pd.DataFrame(differences, columns=[*first[:2], *pairs, "closer"]),
+        "not_ranked": refusals[["against", "feature_set", "prior", "seed", "reason"]],
+    }
+
+
+def _difference(first: list[Measurement], second: list[Measurement], measure: str) -> tuple:
+    """`second` minus `first`. More seeds do not narrow the interval, because they share tables."""
+    paired = list(zip(first, second, strict=True))
+    draws = [np.subtract(two.draws[measure], one.draws[measure]) for one, two in paired]
+    values = np.array([two.values[measure] - one.values[measure] for one, two in paired])
+    mean, (one, two) = values.mean(), paired[0]
+    margin = margin_95(np.sqrt(np.var(draws, axis=1).mean() + values.var()), np.size(draws))
+    closer = two.a if (mean > 0) == (measure != "auc") else one.a
+    named = one.b, one.feature_set, one.a, two.a, measure, one.n
+    return (
+        *named,
+        mean,
+        mean - margin,
+        mean + margin,
+        closer if abs(mean) > margin else "no difference",
+    )

@@ -1,0 +1,322 @@
+"""The jobs of `performance`. No model's job is given the features, so they never rerun one."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from tabgap import stored
+from tabgap.content import digests
+from tabgap.corpora.corpus import Corpus
+from tabgap.errors import TabgapError
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.sets import FEATURE_SETS, FeatureSet
+from tabgap.performance import distances, standings
+from tabgap.performance.settings import SMALL
+from tabgap.plan.corpora import plan_corpus
+from tabgap.plan.planner import Planner, Stage, files
+from tabgap.plan.tasks import plan_tasks, task_needs
+from tabgap.runs.job import Context, File, Job, Needs, Timeout
+from tabgap.settings import Settings
+from tabgap.stored import AnyPath
+from tabgap.tables.shards import list_shard, read_shard, write_shard
+from tabgap.tables.source import Source, parse_source
+from tabgap.tasks.baselines import Baseline, baseline_model
+from tabgap.tasks.published import Published, read_published
+from tabgap.tasks.task import WHOLE, read_tasks
+from tabgap.training import prior_tables, releases
+from tabgap.training.settings import InferenceSettings, TrainingSettings, TrainingTables
+
+_RUNS_TABICL = ("tabgap.training.inference",)
+
+
+class OwnCheckpoint(Settings):
+    """A user's checkpoint, which counts by its content."""
+
+    incidental = frozenset({"path"})
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def check(self) -> None:
+        if not self.path.is_file():
+            raise TabgapError(f"performance.model: {self.path} is not a file")
+
+    def version(self) -> str:
+        return digests.of_file(self.path)
+
+    def is_private(self) -> bool:
+        return True
+
+
+def plan_performance(plan: Planner) -> Stage:
+    settings = plan.config.performance
+    tasks = {name: plan_tasks(plan, name) for name in settings.benchmarks}
+    prior, donor = _plan_prior(plan)
+    checkpoint, trained = _plan_model(plan, prior)
+    release = releases.RELEASES.get(settings.model)
+    ranked = plan.job(rank_models)(
+        tasks=tasks,
+        scores={
+            name: benchmark.published or _plan_scores(plan, name, tasks[name], checkpoint)
+            for name, benchmark in settings.benchmarks.items()
+        },
+        name_in_tabarena=release.in_tabarena if release else None,
+    )
+
+    def embedded(folder: str, tables: Sequence[File]) -> list[File]:
+        """A file of tasks is shared out between the jobs. The prior has a file for each."""
+        needs = replace(task_needs(plan), imports=_RUNS_TABICL)
+        return [
+            plan.job(embed_tables, needs, folder=folder, shard=shard)(
+                checkpoint=checkpoint,
+                tables=tables[shard % len(tables)],
+                share=(shard, settings.shards) if len(tables) == 1 else (0, 1),
+                device=settings.inference.device,
+                timeout=Timeout(settings.timeout),
+            ).file("embedded")
+            for shard in range(settings.shards)
+            if distances.EMBEDDINGS.keys() & set(settings.representations)
+        ]
+
+    measured = plan.job(measure_distances, Needs(20, task_needs(plan).mb))(
+        prior=(prior, embedded("prior", prior)),
+        tasks={name: (file, embedded(f"tasks/{name}", [file])) for name, file in tasks.items()},
+        representations={name: FEATURE_SETS.get(name) for name in settings.representations},
+        settings=plan.config.features,
+    )
+    correlated = plan.job(correlate)(
+        standings=ranked.file("task_standings"),
+        distances=measured.file("task_distances"),
+        properties=measured.file("task_properties"),
+    )
+    inputs = {
+        **files(ranked, "task_scores", "task_standings", "task_counts", "tasks_left_out"),
+        **files(measured, "task_distances", "model_prior"),
+        **files(correlated, "correlation", "partial_correlation", "context_sweep"),
+        **files(correlated, "distance_spread"),
+        **({"training": trained.file("summary")} if trained else {}),
+    }
+    shown = {
+        "model": settings.model,
+        "prior": settings.prior,
+        "steps": settings.small.steps if trained else 0,
+        "benchmarks": {
+            k: of.published and of.published.path for k, of in settings.benchmarks.items()
+        },
+    }
+    # The report's census needs at least one corpus.
+    names = list(filter(None, [*settings.derived_from().values(), donor])) or ["uci"]
+    return Stage("performance", inputs, shown, [plan_corpus(plan, name) for name in names])
+
+
+def _plan_prior(plan: Planner) -> tuple[list[File], str | None]:
+    """The shards of the model's prior, and the corpus that gives them their shapes."""
+    settings = plan.config.performance
+    own = releases.RELEASES.get(settings.model, releases.RELEASES["v1"]).prior
+    prior = parse_source({"source": own})
+    prior = plan.prior(settings.prior, "performance.prior") if settings.prior else prior
+    is_small, most = (
+        settings.model == SMALL,
+        max(settings.prior_tables, settings.small.tables.count),
+    )
+    donor = None if is_small else prior.shapes_donor()
+    needs = Needs(20 + most / settings.shards / 50, 2000, imports=prior.imports)
+    return [
+        plan.job(draw_model_prior, needs, shard=shard)(
+            prior=prior,
+            tables=settings.small.tables if is_small else settings.prior_tables,
+            shapes=plan_corpus(plan, donor).index if donor else None,
+            seed=settings.seed,
+            share=(shard, settings.shards),
+        ).file("shard")
+        for shard in range(settings.shards)
+    ], donor
+
+
+def _plan_model(plan: Planner, prior: list[File]) -> tuple[AnyPath, Job | None]:
+    """The checkpoint, and the job that trains it if there is one."""
+    settings = plan.config.performance
+    if settings.checkpoint:
+        return OwnCheckpoint(path=settings.checkpoint), None
+    if release := releases.RELEASES.get(settings.model):
+        job = plan.job(download_checkpoint, Needs(60), file=release.file)(file=release.file)
+        job.is_shareable = False
+        return job.file("checkpoint"), None
+    job = plan.job(pretrain_small_model, Needs(10 + settings.small.steps / 100, 2000))(
+        prior=prior, settings=settings.small, seed=settings.seed
+    )
+    return job.file("checkpoint"), job
+
+
+def _plan_scores(plan: Planner, name: str, tasks: File, checkpoint: AnyPath) -> list[File]:
+    settings, needs = plan.config.performance, task_needs(plan)
+    of_tabicl = needs if settings.model == SMALL else Needs(720, max(needs.mb, 8000))
+    jobs = []
+    for shard in range(settings.shards):
+        share, timeout = (shard, settings.shards), Timeout(settings.timeout)
+        jobs += [
+            plan.job(score_baselines, needs, benchmark=name, shard=shard)(
+                baselines=settings.baselines,
+                tasks=tasks,
+                seeds=settings.split_seeds,
+                share=share,
+                timeout=timeout,
+            ),
+            plan.job(
+                score_tabicl, replace(of_tabicl, imports=_RUNS_TABICL), benchmark=name, shard=shard
+            )(
+                checkpoint=checkpoint,
+                tasks=tasks,
+                seeds=settings.split_seeds,
+                inference=settings.inference,
+                contexts=[WHOLE, *settings.contexts],
+                share=share,
+                timeout=timeout,
+            ),
+        ]
+    return [job.file("scores") for job in jobs]
+
+
+def download_checkpoint(context: Context, file: str) -> None:
+    shutil.copyfile(releases.download_checkpoint(file), context.out("checkpoint"))
+
+
+def draw_model_prior(
+    context: Context,
+    prior: Source,
+    tables: TrainingTables | int,
+    shapes: AnyPath | None,
+    seed: int,
+    share: tuple[int, int],
+) -> None:
+    """A small model is trained on the very tables that its distances are taken to."""
+    if isinstance(tables, int):
+        asked = Corpus(shapes).shapes() if shapes else ()
+        records = prior_tables.draw_reference_tables(prior, tables, asked, seed, *share)
+    else:
+        records = prior_tables.draw_training_tables(prior, tables, seed, *share)
+    write_shard(records, context.out("shard"))
+
+
+def pretrain_small_model(
+    context: Context, prior: Sequence[AnyPath], settings: TrainingSettings, seed: int
+) -> None:
+    from tabgap.training.pretraining import train
+
+    tables = dict(pair for path in prior for pair in read_shard(path))
+    reasons = sorted(reason for path in prior for reason in list_shard(path).reason)
+    summary = train(tables, reasons, settings, seed, context.out("checkpoint"))
+    stored.write_json(summary, context.out("summary"))
+
+
+def score_baselines(
+    context: Context,
+    baselines: Mapping[str, Baseline],
+    tasks: AnyPath,
+    seeds: Sequence[int],
+    share: tuple[int, int],
+    timeout: Timeout,
+) -> None:
+    from tabgap.tasks.scoring import score_models
+
+    models = {name: baseline_model(name, each) for name, each in baselines.items()}
+    scores = score_models(
+        models, read_tasks(tasks, *share), seeds, [WHOLE], context.threads, timeout
+    )
+    stored.write_frame(scores, context.out("scores"))
+
+
+def score_tabicl(
+    context: Context,
+    checkpoint: AnyPath,
+    tasks: AnyPath,
+    seeds: Sequence[int],
+    inference: InferenceSettings,
+    contexts: Sequence[int],
+    share: tuple[int, int],
+    timeout: Timeout,
+) -> None:
+    from tabgap.training.inference import score_checkpoint
+
+    own = read_tasks(tasks, *share)
+    scores = score_checkpoint(
+        Path(checkpoint), own, seeds, inference, contexts, context.threads, timeout
+    )
+    stored.write_frame(scores, context.out("scores"))
+
+
+def embed_tables(
+    context: Context,
+    checkpoint: AnyPath,
+    tables: AnyPath,
+    share: tuple[int, int],
+    device: str | None,
+    timeout: Timeout,
+) -> None:
+    from tabgap.training.inference import embed_all
+    from tabgap.training.network import Checkpoint
+
+    own = read_tasks(tables, *share)
+    embedded = embed_all(Checkpoint(Path(checkpoint)), own, device, context.threads, timeout)
+    stored.write_frame(embedded, context.out("embedded"))
+
+
+def rank_models(
+    context: Context,
+    tasks: Mapping[str, AnyPath],
+    scores: Mapping[str, Published | Sequence[AnyPath]],
+    name_in_tabarena: str | None,
+) -> None:
+    read = {
+        name: read_published(of, name_in_tabarena)
+        if isinstance(of, Published)
+        else stored.read_frames(of)
+        for name, of in scores.items()
+    }
+    context.publish(
+        **standings.tally({name: list_shard(path) for name, path in tasks.items()}, read)
+    )
+
+
+def measure_distances(
+    context: Context,
+    prior: tuple[Sequence[AnyPath], Sequence[AnyPath]],
+    tasks: Mapping[str, tuple[AnyPath, Sequence[AnyPath]]],
+    representations: Mapping[str, FeatureSet | None],
+    settings: FeatureSettings,
+) -> None:
+    """The prior and each benchmark come as their tables and their embeddings."""
+
+    def represented(shards: Sequence[AnyPath], embedded: Sequence[AnyPath]) -> dict:
+        tables = (pair for path in shards for pair in read_shard(path))
+        vectors = stored.read_frames(embedded) if embedded else None
+        return distances.represent(tables, vectors, representations, settings)
+
+    known, found, described = represented(*prior), {}, {}
+    for name, (path, embedded) in tasks.items():
+        found[name] = distances.task_distances(represented([path], embedded), known)
+        described[name] = distances.properties(read_shard(path), settings)
+    context.publish(
+        model_prior=distances.prior_counts(known, pd.concat(map(list_shard, prior[0]))),
+        task_distances=pd.concat(found, names=["benchmark"]).reset_index(level=0),
+        task_properties=pd.concat(described, names=["benchmark"]).reset_index(level=0),
+    )
+
+
+def correlate(
+    context: Context, standings: AnyPath, distances: AnyPath, properties: AnyPath
+) -> None:
+    from tabgap.performance import correlation
+
+    ranked, far, described = map(stored.read_frame, (standings, distances, properties))
+    whole = ranked[ranked.context == WHOLE]
+    context.publish(
+        correlation=correlation.correlations(whole, far),
+        partial_correlation=correlation.partial_correlations(whole, far, described),
+        context_sweep=correlation.context_sweep(ranked, far),
+        distance_spread=correlation.spread(far),
+    )

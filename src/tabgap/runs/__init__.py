@@ -1,0 +1,1 @@
+"""Jobs, the records that say which are current, and running those that are not."""

@@ -1,0 +1,176 @@
+"""One run in a results folder: which jobs it needs, its lock, and what it tells the user."""
+
+import fcntl
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from tabgap import stored
+from tabgap.content import digests
+from tabgap.errors import TabgapError
+from tabgap.runs import server
+from tabgap.runs.job import Job, with_upstream
+from tabgap.runs.ledger import BENCHMARK_HEADER, LOG_HEADER, STATE, Ledger
+from tabgap.runs.store import Store
+from tabgap.runs.work import Order, Work
+
+TERMINAL = "TABGAP_TERMINAL"
+"""The descriptor for tabgap's own messages, where a command hides the rest of Snakemake's."""
+_REPORTED = "reported.json"
+STOPPED = 2
+"""The exit status of a run that has said why it stopped."""
+
+
+def say(text: str, end: str = "\n") -> None:
+    with suppress(OSError):
+        os.write(int(os.getenv(TERMINAL, 2)), f"{text}{end}".encode(errors="backslashreplace"))
+
+
+def stop(message: object) -> NoReturn:
+    """End with one line. Snakemake would bury an exception, even SystemExit, in a traceback."""
+    sys.stdout.flush()
+    say(f"tabgap: {message}")
+    os._exit(STOPPED)
+
+
+def claim(lock: Path) -> bool:
+    """Hold a lock until this process ends, in any way. False on a file system without locks."""
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(lock, os.O_WRONLY | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise TabgapError(f"cannot write to {lock.parents[1]}: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise TabgapError(
+            f"another run is using this folder, {lock.parents[1]}. Wait for it to end, or give "
+            "this one other results."
+        ) from None
+    except OSError:
+        return False
+    return True
+
+
+class Run:
+    def __init__(self, results: Path, shared: Path) -> None:
+        """`shared` is the results folder whose store of finished work this run uses."""
+        self.ledger = Ledger(results)
+        self.state = results / STATE
+        self.store = Store(shared / STATE / "store")
+        self.stale: set[Job] = set()
+        self._forced: Collection[Job] = ()
+        self._working = self.state / "working"
+        self._ended = threading.Event()
+        self._server: subprocess.Popen | None = None
+
+    def choose(self, wanted: Sequence[Job], is_forced: Callable[[Job], bool]) -> None:
+        """Find the jobs that must run for these to be current."""
+        jobs = with_upstream(list(wanted))
+        self._forced = set(filter(is_forced, jobs))
+        for job in jobs:
+            job.check()
+        self.stale = self.ledger.stale(jobs, self._forced)
+        self._jobs = jobs
+        digests.save_memories()
+
+    def note_reported(self) -> None:
+        paths = [
+            of.relative_to(self.ledger.results) for job in self._jobs for of in job.outputs.values()
+        ]
+        shown = [str(of) for of in paths if of.parts[0] in ("report.html", "tables", "figures")]
+        stored.write_json(shown, self.state / _REPORTED)
+
+    def order_path(self, job: Job) -> Path:
+        return self._working / f"{digests.of_values(job.rule, str(job.wildcards))}.order"
+
+    def prepare(self, logs: Mapping[Job, Path]) -> None:
+        """Write an order for each job that will run, once none would replace a user's file."""
+        shutil.rmtree(self._working, ignore_errors=True)
+        self._working.mkdir(parents=True)
+        orders = {job: self._order(job, log) for job, log in logs.items()}
+        for job, order in orders.items():
+            self.ledger.require_own(job, {order.log: LOG_HEADER, order.benchmark: BENCHMARK_HEADER})
+        for job, order in orders.items():
+            self.ledger.set_aside_unrecorded_models(job)
+            self.order_path(job).write_bytes(pickle.dumps(order))
+        digests.save_memories()
+        self._orders = list(orders.values())
+
+    def _order(self, job: Job, log: Path) -> Order:
+        ledger, in_logs = self.ledger, log.relative_to(self.ledger.results / "logs")
+        return Order(
+            job.rule,
+            Work.of(job, may_reuse=job not in self._forced and not ledger.was_deleted(job)),
+            {
+                name: [(ledger.receipt_path(file.job), file.name) for file in files]
+                for name, files in job.inputs.items()
+            },
+            job.outputs,
+            ledger.receipt_path(job),
+            self.store,
+            log,
+            (ledger.results / "benchmarks" / in_logs).with_suffix(".tsv"),
+            self.order_path(job).with_suffix(".note"),
+        )
+
+    def serve_jobs(self) -> None:
+        with suppress(OSError):  # such as too long a path for a socket; each job then starts alone
+            self._server = server.start()
+
+    def show_progress(self, finished: Callable[[], int]) -> None:
+        """Keep a line up to date on a terminal, or else print one every few seconds."""
+        is_terminal, started = os.isatty(int(os.getenv(TERMINAL, 2))), time.monotonic()
+        in_place = is_terminal and TERMINAL in os.environ
+
+        def show() -> None:
+            pause = 0.5 if in_place else 2.0
+            while not self._ended.wait(pause):
+                elapsed, notes = time.monotonic() - started, []
+                for note in sorted(self._working.glob("*.note"))[:3]:
+                    with suppress(OSError):
+                        notes.append(note.read_text())
+                parts = [f"{finished()} of {len(self._orders)} jobs", *filter(None, notes)]
+                line = f"[{elapsed:.0f} s] {'; '.join(parts)}"
+                width = shutil.get_terminal_size().columns - 1
+                say(f"\r\x1b[K{line[:width]}", end="") if in_place else say(line)
+                pause = pause if in_place else min(5 + elapsed / 10, 300)
+            say("\r\x1b[K" * in_place, end="")
+
+        self._display = threading.Thread(target=show, daemon=True)
+        self._display.start()
+
+    def end(self) -> list[str]:
+        """Stop showing progress, tidy up, and return each distinct cause of a failed job."""
+        self._ended.set()
+        self._display.join()
+        if self._server:
+            self._server.communicate()  # closing its input ends it
+        for store in (self.store, Store(digests.user_cache())):
+            store.trim()
+        causes = (path.read_text() for path in sorted(self._working.glob("*.failed")))
+        return list(dict.fromkeys(causes))
+
+
+def reported(results: Path) -> list[Path]:
+    """The page of the last run in this folder, and the tables and figures behind it."""
+    return [results / name for name in stored.read_json(results / STATE / _REPORTED)]
+
+
+def run_here(wanted: Sequence[Job], store: Store) -> None:
+    """Do jobs in this process, without Snakemake. Their outputs stay in the store."""
+    made: dict[Job, dict[str, str]] = {}
+    for job in with_upstream(list(wanted)):
+        job.check()
+        inputs = {name: [made[f.job][f.name] for f in files] for name, files in job.inputs.items()}
+        folder, receipt = Work.of(job).finish(inputs, store)
+        made[job], job.outputs = receipt.outputs, {name: folder / name for name in receipt.outputs}
+    digests.save_memories()

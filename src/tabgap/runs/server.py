@@ -1,0 +1,83 @@
+"""Start each job of a run on one machine as a fork of one process that has done the imports.
+
+Most jobs are shorter than importing pandas and XGBoost takes. `workflow/scripts/job.py` is the
+client. A job ends when its client does, and the server when the run does.
+"""
+
+import gc
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+ADDRESS = "TABGAP_SERVER"
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def start() -> subprocess.Popen:
+    """Start the server, and give its address to the jobs that this process starts."""
+    address = Path(tempfile.mkdtemp(prefix="tabgap-"), "socket")  # which only this user may enter
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(address))
+        listener.listen(1024)
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=os.environ | _ONE_THREAD,  # threads would not survive the forks
+        )
+    os.environ[ADDRESS] = str(address)
+    return server
+
+
+def _serve(listener: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()  # its walks over imported modules would take a fifth of the time
+    import_module("tabgap.plan")
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        with listener.accept()[0] as client, suppress(ValueError):
+            order, threads, imports = json.loads(client.makefile().readline())
+            for module in imports:
+                with suppress(ImportError):  # the job then fails with it, and says so
+                    import_module(module)
+            gc.freeze()
+            if not os.fork():
+                _work_for(client, order, threads)
+        _collect_jobs(os.WNOHANG)
+    _collect_jobs(0)
+    shutil.rmtree(Path(listener.getsockname()).parent)
+
+
+def _collect_jobs(options: int) -> None:
+    """Wait for the jobs that have ended, so that their CPU time counts as the run's."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
+
+
+def _work_for(client: socket.socket, order: str, threads: int) -> None:
+    def end_with_client() -> None:
+        with suppress(OSError):
+            client.recv(1)
+        os._exit(1)
+
+    try:
+        gc.enable()
+        threading.Thread(target=end_with_client, daemon=True).start()
+        client.send(bytes([import_module("tabgap.runs.work").main(order, threads)]))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)

@@ -1,0 +1,69 @@
+"""Finished work by key, so that it is done once for all the folders and settings that need it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabgap import stored
+from tabgap.runs.ledger import Receipt, of_output
+
+SPARE_BYTES = 2 << 30
+"""How much work that no results folder is using is kept. The longest unused goes first."""
+_RECEIPT = ".receipt"
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder with a subfolder a key, which holds that job's outputs and its receipt."""
+
+    folder: Path
+
+    def find(self, key: str, behaviour: Mapping[str, str], limits: list[float]) -> Receipt | None:
+        """The receipt of this key's entry, if the entry is whole and still holds."""
+        receipt = Receipt.load(self.folder / key / _RECEIPT)
+        if not (receipt and receipt.holds(key, behaviour, limits)):
+            return None
+        if any(of_output(self.folder / key / name) != of for name, of in receipt.outputs.items()):
+            return None
+        with suppress(OSError):
+            os.utime(self.folder / key)
+        return receipt
+
+    def new_folder(self) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="partial-", dir=self.folder))
+
+    def add(self, outputs: Path, receipt: Receipt, share: bool = True) -> None:
+        """Enter a folder of outputs. Unless the files may be shared, they are copied."""
+        place(outputs, partial := self.new_folder(), share)
+        receipt.save(partial / _RECEIPT)
+        shutil.rmtree(self.folder / receipt.key, ignore_errors=True)
+        with suppress(OSError):  # another run has just added the same
+            partial.rename(self.folder / receipt.key)
+
+    def trim(self) -> None:
+        with suppress(OSError):  # another run is trimming too
+            spare = 0
+            for entry in sorted(self.folder.iterdir(), key=lambda each: -each.stat().st_mtime):
+                stats = [file.stat() for file in (entry, *entry.rglob("*")) if file.is_file()]
+                spare += (size := sum(stat.st_size for stat in stats if stat.st_nlink == 1))
+                if size and spare > SPARE_BYTES:
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def place(source: Path, target: Path, share: bool = True) -> None:
+    """Put a file or a folder's files at `target`, as hard links if they may be shared and can."""
+    if source.is_dir():
+        target.mkdir(parents=True, exist_ok=True)
+        for member in source.iterdir():
+            place(member, target / member.name, share)
+        return
+    with stored.replacing(target) as partial:
+        if share:
+            with suppress(OSError):
+                return partial.hardlink_to(source)
+        shutil.copyfile(source, partial)

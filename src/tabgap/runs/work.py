@@ -1,0 +1,206 @@
+"""Carry out one job: reuse its work if a store has it, or else do it, and leave a receipt."""
+
+import errno
+import os
+import pickle
+import resource
+import shutil
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabgap import parallel, progress, stored
+from tabgap.content import digests, reads
+from tabgap.errors import TabgapError, describe
+from tabgap.runs.job import Context, Job
+from tabgap.runs.ledger import (
+    BENCHMARK_HEADER,
+    LOG_HEADER,
+    Receipt,
+    behaves_alike,
+    behaviour_of,
+    key_of,
+    of_output,
+)
+from tabgap.runs.store import Store, place
+from tabgap.settings import Settings
+
+_EDITED = "a corpus's code or files changed during the run. Run again."
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job as it stood when the run began, so that an edit since then cannot reach it."""
+
+    function: Callable[..., None]
+    arguments: Mapping[str, Any]
+    recipe: dict[str, str]
+    extends: tuple[str, ...]
+    versions: list[tuple[Settings, Any]]
+    behaviour: dict[str, str]
+    limits: list[float]
+    is_public: bool
+    may_reuse: bool
+
+    @classmethod
+    def of(cls, job: Job, may_reuse: bool = True) -> "Work":
+        versions = [(each, each.version()) for each in job.settings]
+        return cls(
+            *(job.function, job.arguments, job.recipe, job.extends, versions),
+            *(behaviour_of(job), job.limits, job.is_public, may_reuse and job.is_shareable),
+        )
+
+    def finish(
+        self, inputs: Mapping[str, list[str]], own: Store, threads: int = 1
+    ) -> tuple[Path, Receipt]:
+        """The folder of the outputs and their receipt. `inputs` has each input file's digest."""
+        key, public = key_of(self.recipe, inputs), Store(digests.user_cache())
+        for store in [own, public][: 1 + self.is_public] if self.may_reuse else ():
+            if receipt := store.find(key, self.behaviour, self.limits):
+                if store != own:  # copied, so that no project can spoil another's files
+                    own.add(store.folder / key, receipt, share=False)
+                return own.folder / key, receipt
+
+        context = Context(own.new_folder(), self._scratch(inputs, own), threads)
+        try:
+            receipt = self._do(key, context)
+            own.add(context.folder, receipt)
+            if self.extends or receipt.limits is not None:
+                place(context.folder, context.scratch / "previous")
+            else:
+                shutil.rmtree(context.scratch, ignore_errors=True)
+            if self.is_public and receipt.limits is None and own != public:
+                with suppress(OSError):  # a full or read-only cache costs only time
+                    public.add(context.folder, receipt, share=False)
+        finally:
+            shutil.rmtree(context.folder, ignore_errors=True)
+        return own.folder / key, receipt
+
+    def _do(self, key: str, context: Context) -> Receipt:
+        self._require_unchanged([])
+        stopped = parallel.stopped_so_far()
+        with reads.logging_to(log := context.scratch / "reads"):
+            self.function(context, **self.arguments)
+        self._require_unchanged(read := reads.logged(log))
+        outputs = {path.name: of_output(path) for path in context.folder.iterdir()}
+        limits = self.limits if parallel.stopped_so_far() > stopped else None
+        return Receipt(key, outputs, read, self.behaviour, limits)
+
+    def _require_unchanged(self, read: list[reads.Read]) -> None:
+        if reads.has_changed(read, count_fresh=False) or any(
+            each.version() != was for each, was in self.versions
+        ):
+            raise TabgapError(_EDITED)
+
+    def _scratch(self, inputs: Mapping[str, list[str]], store: Store) -> Path:
+        """The folder of earlier partial work, emptied if what it was made from has changed."""
+        lasting: list[Any] = [
+            {name: digest for name, digest in each.items() if name not in self.extends}
+            for each in (self.recipe, inputs)
+        ]
+        scratch = store.folder / f"scratch-{key_of(*lasting)}"
+        if (note := scratch / "behaviour").exists():
+            is_alike = behaves_alike(stored.read_json(note), self.behaviour)
+            if not (self.may_reuse and is_alike) or reads.has_changed(
+                reads.logged(scratch / "reads")
+            ):
+                shutil.rmtree(scratch, ignore_errors=True)
+        stored.write_json(self.behaviour, note)
+        return scratch
+
+
+@dataclass(frozen=True)
+class Order:
+    """Work, with the places in a results folder that it reads and fills."""
+
+    rule: str
+    work: Work
+    inputs: dict[str, list[tuple[Path, str]]]
+    """For each input file, the receipt of the job that makes it, and its name there."""
+    outputs: dict[str, Path]
+    receipt: Path
+    store: Store
+    log: Path
+    benchmark: Path
+    note: Path
+    """Where the job says how far it is. With the suffix `.failed`, it holds why it stopped."""
+
+    def carry_out(self, threads: int) -> None:
+        made = {path: Receipt.load(path) for each in self.inputs.values() for path, _ in each}
+        if any(
+            receipt is None or reads.has_changed(receipt.reads, count_fresh=False)
+            for receipt in made.values()
+        ):
+            raise TabgapError(_EDITED)
+        inputs = {
+            name: [receipt.outputs[file] for path, file in files if (receipt := made[path])]
+            for name, files in self.inputs.items()
+        }
+        with progress.shown_by(_Note(self.note)):
+            folder, receipt = self.work.finish(inputs, self.store, threads)
+        receipt.save(self.receipt)  # first, so that a kill leaves no output that is not ours
+        for name, path in self.outputs.items():
+            place(folder / name, path)
+
+
+class _Note:
+    """Writes a job's progress to a file, at most twice a second."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.written = path, 0.0
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() - self.written > 0.5:
+            self.written = time.monotonic()
+            with suppress(OSError):
+                self.path.write_text(f"{what} {done:,}/{total:,}")
+
+
+def main(path: str, threads: int) -> int:
+    """Carry out the order at `path`, with its output in its log. Returns the exit status."""
+    order: Order = pickle.loads(Path(path).read_bytes())
+    failed, started = order.note.with_suffix(".failed"), time.monotonic()
+    terminal = os.fdopen(os.dup(2), "w")
+    try:
+        failed.unlink(missing_ok=True)  # from an earlier try
+        stored.write_text(f"{LOG_HEADER} {order.rule}\n", order.log)
+        with order.log.open("a") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        order.carry_out(threads)
+        stored.write_text(BENCHMARK_HEADER + _usage(started), order.benchmark)
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        try:
+            failed.write_text(_cause(error, order), errors="backslashreplace")
+        except OSError:
+            print(f"tabgap: {_cause(error, order)}", file=terminal, flush=True)
+        with suppress(OSError):
+            traceback.print_exc()
+        return 1
+    finally:
+        with suppress(OSError):
+            order.note.unlink(missing_ok=True)
+            sys.stdout.flush()
+
+
+def _usage(started: float) -> str:
+    """Seconds, CPU seconds and the MB of the largest process."""
+    used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    cpu, peak = sum(u.ru_utime + u.ru_stime for u in used), max(u.ru_maxrss for u in used)
+    return f"{time.monotonic() - started:.2f}\t{cpu:.2f}\t{peak / 1024:.0f}\n"
+
+
+def _cause(error: Exception, order: Order) -> str:
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk is full. Free some space and run again: finished jobs are kept."
+    if isinstance(error, TabgapError):
+        return str(error)
+    return f"{order.rule} failed with {describe(error)}\nThe traceback is in {order.log}"
