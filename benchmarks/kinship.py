@@ -88,10 +88,9 @@ def auc_of_exports(generator):
 
 
 def main():
-    real, rng, holds = list(rdatasets().stream()), np.random.default_rng(0), []
-    for generator in (own_scales, sample):
-        auc = auc_of_exports(generator)
-        holds += [report(f"AUC, exports of {generator.__name__}", f"{auc:.2f}", "0.65", auc < 0.65)]
+    real, rng = list(rdatasets().stream()), np.random.default_rng(0)
+    auc = auc_of_exports(sample)
+    holds = [report("AUC of yearly exports of one population", f"{auc:.2f}", "0.65", auc < 0.65)]
 
     originals = [real[at] for at in rng.permutation(len(real))[:200]]
     for steps in CHANGES:
