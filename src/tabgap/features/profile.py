@@ -1,6 +1,8 @@
 """The column statistics that every feature set is made from, for all columns at once."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +28,7 @@ class FeatureSettings(Settings):
 
 EDGE = 1e-9
 """Keeps a value that lies on a bin's edge from falling either side of it by rounding."""
+T = TypeVar("T")
 
 
 class Profile:
@@ -34,6 +37,7 @@ class Profile:
     def __init__(self, table: Table, settings: FeatureSettings) -> None:
         self.table = table
         self.settings = settings
+        self._shared: dict[Callable, Any] = {}
         ordered = np.sort(table.cells, axis=1)  # NaN sorts last
         present = ordered == ordered
         self._starts_level = present.copy()
@@ -45,6 +49,12 @@ class Profile:
             & (self.distinct >= 2)
             & (self.distinct / max(table.rows, 1) >= settings.numeric_ratio)
         )
+
+    def shared(self, compute: Callable[["Profile"], T]) -> T:
+        """`compute(self)`, worked out once however many feature sets ask for it."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return self._shared[compute]
 
     @cached_property
     def numbers(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabgap.errors import TabgapError, suggest
-from tabgap.features import paper, task
+from tabgap.features import paper, task, traits
 from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.tables.table import Table
 
@@ -17,8 +17,11 @@ class FeatureSet:
     """One row a sample, and no row for a table that yields none."""
     names: Callable[[FeatureSettings], list[str]]
     needs_target: bool = False
+    """Whether it describes the target, and so must be told if the last column is one."""
     batch: str = ""
     """Sets of one batch share so much work that the workflow computes them in one job."""
+    kinds: Callable[[np.ndarray], np.ndarray] | None = None
+    """A label for each sample. Every side is thinned to as many samples of each kind."""
 
 
 FEATURE_SETS = {
@@ -27,8 +30,14 @@ FEATURE_SETS = {
     "histograms": FeatureSet(paper.histograms, paper.histograms_names, batch="features"),
     "col_hists": FeatureSet(paper.col_hists, paper.col_hists_names, batch="features"),
     "corr_hists": FeatureSet(paper.corr_hists, paper.corr_hists_names, batch="features"),
-    "task": FeatureSet(task.task, task.task_names, needs_target=True),
+    "task": FeatureSet(task.task, task.task_names, needs_target=True, batch="traits", kinds=task.is_continuous),
+    "traits": FeatureSet(traits.traits, traits.traits_names, batch="traits"),
+    "columns": FeatureSet(traits.columns, traits.columns_names, batch="traits"),
+    "dependence": FeatureSet(traits.dependence, traits.dependence_names, batch="traits"),
 }
+PAPER_SETS = ("full", "scalars", "histograms", "col_hists", "corr_hists")
+PARTS = {"columns": "columns", "dependence": "dependence", "task": "targets"}
+"""The feature sets of the headline, with the word for each."""
 
 
 def known_feature_set(name: str) -> str:

@@ -1,20 +1,17 @@
 """The feature set that sees the target: its classes, and how well the other columns predict it."""
 
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
-from tabgap.features.profile import FeatureSettings, Profile
-from tabgap.tables.table import position_keys
+from tabgap.features.levels import Kinds, Levels
+from tabgap.features.profile import FeatureSettings, Profile, rescaled
+from tabgap.features.targets import MAX_CLASSES, derived_targets
+from tabgap.tables.table import Table, position_keys
 
 FOLDS = 3
-MAX_CLASSES = 32
-"""A target with more distinct values is a quantity or a name, and not a class."""
-_BINS = 10
-_RARE_SHARE = 0.02
-_TIE = 1e-9  # scores this close differ by rounding, which must not decide anything
-_NAMES = (
+LEARNABLE_AUC = 0.65
+NAMES = (
     "classes",
     "class_balance",
     "target_association_mean",
@@ -24,16 +21,137 @@ _NAMES = (
     "linear_auc",
     "stump_auc",
     "nearest_neighbour_auc",
+    "target_skewness",
+    "target_ties",
 )
+"""A continuous target has 0 for the first two, and a class target has 0 for the last two."""
+_AUCS = slice(NAMES.index("linear_auc"), NAMES.index("nearest_neighbour_auc") + 1)
+_BINS = 10
+_RARE_SHARE = 0.02
+_TIE = 1e-9  # scores this close differ by rounding, which must not decide anything
+
+
+def task(profile: Profile) -> np.ndarray:
+    """A sample for the table's target, or else one for each kind of target that can be derived.
+
+    There is none without a feature column, or without two classes of `FOLDS` rows each.
+    """
+    table = profile.table
+    is_feature = np.ones(len(table.cells), dtype=bool)
+    if table.has_target:
+        targets = [len(table.cells) - 1] if len(table.cells) > 1 else []
+    else:
+        targets = [each for each in profile.shared(derived_targets) if each is not None]
+        if targets:
+            # In a file that is sorted by the target, a row number would give it away.
+            is_feature = ~profile.shared(Kinds).is_identifier
+    samples = [_sample(profile, target, is_feature) for target in targets]
+    return np.reshape([sample for sample in samples if sample], (-1, len(NAMES)))
+
+
+def task_names(settings: FeatureSettings) -> list[str]:
+    return list(NAMES)
+
+
+def is_continuous(vectors: np.ndarray) -> np.ndarray:
+    """Whether each sample of `task` has a continuous target."""
+    return vectors[:, NAMES.index("classes")] == 0
+
+
+def best_auc(vectors: np.ndarray) -> np.ndarray:
+    """The AUC of the best of the three simple models, for each sample of `task`."""
+    return vectors[:, _AUCS].max(axis=1)
+
+
+def learnable(vectors: np.ndarray) -> np.ndarray:
+    """Whether one of the simple models passes AUC 0.65, for each sample of `task`."""
+    return best_auc(vectors) > LEARNABLE_AUC
+
+
+def is_learnable(table: Table) -> bool:
+    """Whether a simple model can predict the table's target from its other columns.
+
+    Parameters
+    ----------
+    table
+        A table with no target of its own is judged by its derived class target, or else by its
+        derived continuous one.
+
+    Returns
+    -------
+    bool
+        True if a linear model, a stump or the nearest neighbour passes a cross-validated AUC of
+        0.65. For a continuous target, that is the AUC of telling its upper half from its lower.
+        False for a table that has no usable target.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=200)
+    >>> is_learnable(Table.from_frame(pd.DataFrame({"x": x, "y": x**2}), has_target=True))
+    True
+    """
+    return bool(learnable(task(Profile(table, FeatureSettings())))[:1].any())
+
+
+def like_for_like(
+    a: np.ndarray, b: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which samples of `task` to keep, so that both sides have as many of each kind of target.
+
+    A table with no target offers both kinds, so their mix says nothing about it. Without this, a
+    prior for classification would be told from real tables by the continuous targets alone.
+    """
+    kept: tuple[list, list] = [], []
+    for kind in (False, True):
+        found = [np.flatnonzero(is_continuous(side) == kind) for side in (a, b)]
+        for of_side, positions in zip(kept, found, strict=True):
+            of_side.append(rng.permutation(positions)[: min(map(len, found))])
+    return np.sort(np.concatenate(kept[0])), np.sort(np.concatenate(kept[1]))
+
+
+def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float]:
+    """The values for one column as the target, or none if it cannot be one."""
+    table = profile.table
+    y = table.cells[target]
+    labels, sizes = np.unique(y[y == y], return_counts=True)
+    if len(labels) <= MAX_CLASSES:
+        classes = y == labels[sizes >= FOLDS, None]
+        if len(classes) < 2:
+            return []
+        shares = sizes / sizes.sum()
+        of_classes = [len(sizes), -(shares @ np.log(shares)) / np.log(len(shares))]
+        of_quantity = [0.0, 0.0]
+    elif table.holds_numbers[target]:
+        cut = labels[np.abs(2 * sizes.cumsum()[:-1] - sizes.sum()).argmin()]
+        classes = np.array([y <= cut, y > cut])
+        centred = rescaled(y[None, y == y])[0]
+        centred -= centred.mean()
+        skewness = (centred * centred) @ centred / len(centred) / centred.std() ** 3
+        ties = sizes @ (sizes - 1) / (len(centred) * (len(centred) - 1))
+        of_classes, of_quantity = [0, 0.0], [skewness, ties]
+    else:
+        return []
+    rows = classes.any(axis=0)
+    features = is_feature & (np.arange(len(is_feature)) != target)
+    ordered = table.holds_numbers & (profile.is_numeric | (profile.distinct > _BINS))
+    seen = _Features.of(table.cells[features].compress(rows, axis=1), ordered[features])
+    if seen is None:
+        return [*of_classes, 0, 0, 0, 0, 0.5, 0.5, 0.5, *of_quantity]
+    classes = classes.compress(rows, axis=1).astype(float)
+    aucs = _cross_validated(seen, classes)
+    return [*of_classes, *_associations(seen, classes), *aucs, *of_quantity]
 
 
 @dataclass(frozen=True)
-class _Column:
-    """A feature column in the forms that the statistics need. The last axis is the table's rows."""
+class _Features:
+    """The feature columns in the forms that the statistics need. The last axis is the rows."""
 
-    is_categorical: bool
-    levels: np.ndarray
-    """One indicator for each category or decile, and one for missing."""
+    is_categorical: np.ndarray
+    widths: np.ndarray
+    """How many indicators each column has."""
+    indicators: np.ndarray
+    """One for each category or decile, and one for missing."""
     splits: np.ndarray
     """One indicator for each question that a stump may ask."""
     inputs: np.ndarray
@@ -41,72 +159,64 @@ class _Column:
     standing: np.ndarray
     """A cell's rank, or its category's frequency: free of units and labels."""
 
-
-def task(profile: Profile) -> np.ndarray:
-    """One sample, or none without a feature column and two classes of `FOLDS` rows each."""
-    table = profile.table
-    nothing = np.empty((0, len(_NAMES)))
-    if not table.has_target or len(table.cells) < 2 or profile.distinct[-1] > MAX_CLASSES:
-        return nothing
-    labels, sizes = np.unique(table.cells[-1][~np.isnan(table.cells[-1])], return_counts=True)
-    classes = table.cells[-1] == labels[sizes >= FOLDS, None]
-    if len(classes) < 2:
-        return nothing
-    shares = sizes / sizes.sum()
-    balance = -(shares @ np.log(shares)) / np.log(len(shares))
-
-    rows = classes.any(axis=0)
-    classes = classes[:, rows].astype(float)
-    ordered = table.holds_numbers & (profile.is_numeric | (profile.distinct > _BINS))
-    columns = list(map(_column, table.cells[:-1, rows], ordered))
-    columns = [column for column in columns if len(column.levels) > 1]
-    if not columns:
-        return np.array([[len(sizes), balance, 0, 0, 0, 0, 0.5, 0.5, 0.5]])
-
-    levels = [column.levels for column in columns]
-    categorical = list(compress(levels, (column.is_categorical for column in columns)))
-    between = np.empty(0)
-    if len(categorical) > 1:
-        between = _cramers_v(categorical, categorical)[np.triu_indices(len(categorical), 1)]
-    associations = *_mean_and_max(_cramers_v(levels, [classes])), *_mean_and_max(between)
-    return np.array([[len(sizes), balance, *associations, *_cross_validated(columns, classes)]])
+    @classmethod
+    def of(cls, cells: np.ndarray, ordered: np.ndarray) -> "_Features | None":
+        """None if no column varies."""
+        levels, rows = Levels(cells), cells.shape[1]
+        ordered = ordered & (levels.distinct >= 2)
+        in_ordered = ordered[levels.column]
+        own = np.where(levels.size >= _RARE_SHARE * rows, levels.below, rows)
+        group, column = levels.merged(np.where(in_ordered, levels.quantile_bins(_BINS), own))
+        widths = np.bincount(column)
+        if not (varies := widths > 1).any():
+            return None
+        groups = np.flatnonzero(varies[column])
+        column = column[groups]
+        of_cell = group.astype(np.int32)[levels.of_cell][column]
+        indicators = of_cell == groups[:, None]
+        is_last = groups == widths.cumsum()[column] - 1
+        thresholds = ordered[column] & ~is_last
+        categories = indicators[~ordered[column]]
+        return cls(
+            ~ordered[varies],
+            widths[varies],
+            indicators.astype(np.float32),  # exact for counts, and twice as fast
+            np.concatenate([categories, of_cell[thresholds] <= groups[thresholds, None]]),
+            np.concatenate([categories, _standardised(cells[ordered & varies])]),
+            np.where(in_ordered, levels.below, levels.size)[levels.of_cell[varies]],
+        )
 
 
-def task_names(settings: FeatureSettings) -> list[str]:
-    return list(_NAMES)
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    """Each column at mean 0 and SD 1, clipped to ±5, with 0 for a missing cell."""
+    present = columns == columns
+    counts = present.sum(axis=1, keepdims=True)
+    scaled = np.fmax(rescaled(columns), 0)
+    centred = (scaled - scaled.sum(axis=1, keepdims=True) / counts) * present
+    return (centred / np.sqrt(np.vecdot(centred, centred)[:, None] / counts)).clip(-5, 5)
 
 
-def _column(cells: np.ndarray, ordered: bool) -> _Column:
-    values, level, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    present = ~np.isnan(cells)
-    if not ordered or np.count_nonzero(~np.isnan(values)) < 2:
-        common = counts >= _RARE_SHARE * len(cells)
-        levels = _indicators(np.where(common[level], level, len(values)))
-        return _Column(True, levels, levels, levels, counts[level])
-    below = (counts.cumsum() - counts)[level]
-    deciles = np.where(present, _BINS * (2 * below + counts[level]) // (2 * present.sum()), _BINS)
-    levels = _indicators(deciles)
-    scaled = cells[present] / np.abs(cells[present]).max()  # so that no square overflows
-    inputs = np.zeros((1, len(cells)))
-    inputs[0, present] = ((scaled - scaled.mean()) / scaled.std()).clip(-5, 5)
-    return _Column(False, levels, levels.cumsum(axis=0)[:-1], inputs, below)
+def _associations(features: _Features, classes: np.ndarray) -> list[float]:
+    """The mean and the largest V with the target, and then between categorical features."""
+    target = classes.astype(np.float32)
+    with_target = _cramers_v(features.indicators, features.widths, target, np.array([len(target)]))
+    found = [with_target.mean(), with_target.max(), 0.0, 0.0]
+    if len(widths := features.widths[features.is_categorical]) > 1:
+        levels = features.indicators[features.is_categorical.repeat(features.widths)]
+        between = _cramers_v(levels, widths, levels, widths)[~np.eye(len(widths), dtype=bool)]
+        found[2:] = between.mean(), between.max()
+    return found
 
 
-def _indicators(codes: np.ndarray) -> np.ndarray:
-    return (codes == np.flatnonzero(np.bincount(codes))[:, None]).astype(float)
-
-
-def _mean_and_max(values: np.ndarray) -> tuple[float, float]:
-    return (values.mean(), values.max()) if values.size else (0.0, 0.0)
-
-
-def _cramers_v(left: list[np.ndarray], right: list[np.ndarray]) -> np.ndarray:
-    """V for each pair of a left and a right variable, with Bergsma's correction for chance."""
-    a, b = np.concatenate(left), np.concatenate(right)
-    sizes_a, sizes_b = (np.array([len(levels) for levels in side]) for side in (left, right))
-    terms = (a @ b.T) ** 2 / np.outer(a.sum(axis=1), b.sum(axis=1))
-    terms = np.add.reduceat(terms, sizes_a.cumsum() - sizes_a, axis=0)
-    phi2 = np.add.reduceat(terms, sizes_b.cumsum() - sizes_b, axis=1) - 1
+def _cramers_v(
+    a: np.ndarray, sizes_a: np.ndarray, b: np.ndarray, sizes_b: np.ndarray
+) -> np.ndarray:
+    """V for each pair of variables, given as indicators, with Bergsma's correction for chance."""
+    terms = (a @ b.T).astype(float)
+    terms *= terms
+    terms /= b.sum(axis=1)
+    terms = np.add.reduceat(terms, sizes_b.cumsum() - sizes_b, axis=1) / a.sum(axis=1)[:, None]
+    phi2 = np.add.reduceat(terms, sizes_a.cumsum() - sizes_a, axis=0) - 1
     rows = a.shape[1]
     beyond_chance = phi2 - np.outer(sizes_a - 1, sizes_b - 1) / (rows - 1)
     room = np.minimum.outer(*(k - 1 - (k - 1) ** 2 / (rows - 1) for k in (sizes_a, sizes_b)))
@@ -114,33 +224,29 @@ def _cramers_v(left: list[np.ndarray], right: list[np.ndarray]) -> np.ndarray:
     return np.sqrt(beyond_chance / np.maximum(room, _TIE)).clip(max=1)
 
 
-def _folds(columns: list[_Column], classes: np.ndarray) -> np.ndarray:
+def _folds(standing: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Stratified folds that follow from what the rows hold, and from their order only in a tie."""
     rows = classes.shape[1]
     keys = position_keys(0, rows + 1)
-    order = np.lexsort([keys[:rows], keys[[column.standing for column in columns]].sum(axis=0)])
+    order = np.lexsort([keys[:rows], keys[standing].sum(axis=0)])
     members = classes[:, order]
     folds = np.empty(rows, dtype=int)
     folds[order] = (members.cumsum(axis=1) * members).sum(axis=0) % FOLDS
     return folds
 
 
-def _cross_validated(columns: list[_Column], classes: np.ndarray) -> np.ndarray:
+def _cross_validated(features: _Features, classes: np.ndarray) -> np.ndarray:
     """The mean AUC over folds of the linear model, the stump and the nearest neighbour."""
-    inputs = np.concatenate([column.inputs for column in columns]).T.copy()
-    splits = np.concatenate([column.splits for column in columns]).T.copy()
-    folds = _folds(columns, classes)
-    aucs = []
+    inputs, splits = features.inputs.T.copy(), features.splits.astype(np.float32)
+    folds = _folds(features.standing, classes)
+    scores = np.empty((3, *classes.shape))
     for fold in range(FOLDS):
         test = folds == fold
-        known, truth = classes.T[~test], classes[:, test] > 0
-        scores = (
-            _ridge(inputs[~test], known, inputs[test]),
-            _stump(splits[~test], known, splits[test]),
-            _nearest_neighbour(inputs[~test], known, inputs[test]),
-        )
-        aucs.append([np.mean(list(map(_auc, score.T, truth))) for score in scores])
-    return np.mean(aucs, axis=0)
+        train, unseen, known = inputs[~test], inputs[test], classes.T[~test]
+        scores[0][:, test] = _ridge(train, known, unseen).T
+        scores[1][:, test] = _stump(splits, classes * ~test, test).T
+        scores[2][:, test] = _nearest_neighbour(train, known, unseen).T
+    return _aucs(scores, classes > 0, folds)
 
 
 def _ridge(train: np.ndarray, classes: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -152,24 +258,41 @@ def _ridge(train: np.ndarray, classes: np.ndarray, test: np.ndarray) -> np.ndarr
     return test @ np.linalg.solve(train.T @ train + penalty, train.T @ classes)
 
 
-def _stump(train: np.ndarray, classes: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """The class shares on each row's side of the best split by Gini, averaged if several tie."""
-    yes = train.T @ classes
-    no = classes.sum(axis=0) - yes
+def _stump(splits: np.ndarray, known: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The class shares on each row's side of the best split by Gini, averaged if several tie.
+
+    `known` is classes × rows, and 0 in the rows of `test`.
+    """
+    yes = (splits @ known.T.astype(np.float32)).astype(float)
+    no = known.sum(axis=1) - yes
     if_yes, if_no = (side / np.maximum(side.sum(axis=1, keepdims=True), 1) for side in (yes, no))
     purity = np.vecdot(yes, if_yes) + np.vecdot(no, if_no)
     best = purity >= purity.max() - _TIE
-    return test[:, best] @ (if_yes - if_no)[best]
+    return splits[best][:, test].T @ (if_yes - if_no)[best]
 
 
 def _nearest_neighbour(train: np.ndarray, classes: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The class shares among each row's nearest rows, of which there are several in a tie."""
-    distances = np.vecdot(train, train) - 2 * test @ train.T
-    votes = (distances <= distances.min(axis=1, keepdims=True) + _TIE) @ classes
+    distances = (-2 * test) @ train.T
+    distances += np.vecdot(train, train)
+    is_nearest = distances <= distances.min(axis=1, keepdims=True) + _TIE
+    votes = (is_nearest.astype(np.float32) @ classes.astype(np.float32)).astype(float)
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def _auc(scores: np.ndarray, is_member: np.ndarray) -> float:
-    members, others = scores[is_member], np.sort(scores[~is_member])
+def _aucs(scores: np.ndarray, is_member: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each model's AUC of a class against the rest, averaged over classes and folds.
+
+    `scores` is models × classes × rows. Each model, class and fold is moved to a stretch of the
+    number line of its own, so that one sort serves them all.
+    """
+    models, classes, _ = scores.shape
+    group = np.arange(models * classes).reshape(models, classes, 1) * FOLDS + folds
+    apart = (scores + group * (np.ptp(scores) + 1)).ravel()
+    group, is_member = group.ravel(), np.tile(is_member.ravel(), models)
+    members, others = np.sort(apart[is_member]), np.sort(apart[~is_member])
+    n_members, n_others = np.bincount(group[is_member]), np.bincount(group[~is_member])
     beaten = others.searchsorted(members - _TIE) + others.searchsorted(members + _TIE)
-    return beaten.sum() / (2 * len(members) * len(others))
+    wins = np.add.reduceat(beaten, n_members.cumsum() - n_members) / 2
+    aucs = (wins / n_members - (n_others.cumsum() - n_others)) / n_others
+    return aucs.reshape(models, -1).mean(axis=1)

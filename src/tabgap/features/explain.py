@@ -1,0 +1,71 @@
+"""Plain words for the raw name of any feature."""
+
+from tabgap.errors import TabgapError, suggest
+from tabgap.features.catalogue import TRAITS
+from tabgap.features.profile import FeatureSettings
+
+_MEANINGS = {name: trait.label for name, trait in TRAITS.items()} | {
+    "columns": "number of columns",
+    "categorical_share": "share of columns that are text or have few distinct values",
+    "missing_share": "share of cells that are missing",
+    "skewness_mean": "average skewness of the numeric columns",
+    "skewness_sd": "how much skewness varies between the numeric columns",
+    "kurtosis_mean": "average tail weight (excess kurtosis) of the numeric columns",
+    "kurtosis_sd": "how much tail weight (excess kurtosis) varies between the numeric columns",
+    "abs_r_mean": "average strength of correlation between numeric columns",
+    "abs_r_sd": "how much the strength of correlation varies between pairs of numeric columns",
+    "strong_r_share": "share of pairs of numeric columns that are strongly correlated",
+    "target_association_mean": "how closely the average feature goes with the target",
+    "target_association_max": "how closely the best single feature goes with the target",
+    "categorical_association_mean": "average dependence between categorical features",
+    "categorical_association_max": "strongest dependence between two categorical features",
+    "linear_auc": "how well a linear model predicts the target (AUC)",
+    "stump_auc": "how well a single split predicts the target (AUC)",
+    "nearest_neighbour_auc": "how well the nearest row predicts the target (AUC)",
+    "target_skewness": "skewness of a continuous target",
+    "target_ties": "chance that two rows have the same value of a continuous target",
+}
+
+
+def explain(feature_name: str, settings: FeatureSettings | None = None) -> str:
+    """Say in plain words what a feature measures.
+
+    Parameters
+    ----------
+    feature_name
+        A name from any feature set, or a trait's name.
+    settings
+        Those that the features were computed with, since they set the number of bins.
+
+    Returns
+    -------
+    str
+        A phrase with no capital and no full stop, to stand in a table or beside the name.
+
+    Examples
+    --------
+    >>> explain("r_curve_24")
+    'share of pairs of numeric columns whose correlation is below 0.00'
+    """
+    if feature_name in _MEANINGS:
+        return _MEANINGS[feature_name]
+    settings = settings or FeatureSettings()
+    stem, _, position = feature_name.rpartition("_")
+    bins = {
+        "curve_mean": settings.table_bins,
+        "curve_sd": settings.table_bins,
+        "column_curve": settings.column_bins,
+        "r_curve": settings.correlation_bins,
+    }
+    if not position.isdecimal() or int(position) >= bins.get(stem, 0):
+        raise TabgapError(f"unknown feature {feature_name!r}; {suggest(feature_name, _MEANINGS)}")
+    edge = (int(position) + 1) / bins[stem]
+    low = f"share of a column's values in the lowest {edge:.0%} of its range"
+    low_or_common = f"{low} (for a category, in its commonest levels)"
+    r = 2 * edge - 1
+    return {
+        "curve_mean": f"average {low_or_common}",
+        "curve_sd": f"how much columns differ in the {low_or_common}",
+        "column_curve": low,
+        "r_curve": f"share of pairs of numeric columns whose correlation is below {r:.2f}",
+    }[stem]

@@ -1,0 +1,235 @@
+"""What differs between two sets of tables, as sentences that say what to change."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import TabgapError, TooFewTables
+from tabgap.features.catalogue import TRAITS, Trait
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.samples import Samples
+from tabgap.features.sets import featurize_table
+from tabgap.features.traits import readings
+from tabgap.gap.discriminator import MIN_FAMILIES
+from tabgap.tables.table import Table
+
+ALPHA = 0.02
+"""The chance that two like sets of tables give any sentence at all is at most this."""
+MIN_EFFECT = 0.15
+"""A smaller difference is not worth a sentence, however many tables prove it."""
+
+Side = Mapping[str, Samples]
+"""One side's samples by feature set. `traits` (or its halves) and `task` are read."""
+
+
+def by_family(side: Side) -> pd.DataFrame:
+    """Each family's mean of each trait, or NaN where none of its tables has a value.
+
+    A side's figure in a sentence is the mean of a column of this, so it is also what to draw.
+    """
+    found = {}
+    for feature_set, samples in side.items():
+        if values := readings(feature_set, samples.vectors):
+            found |= dict(pd.DataFrame(values).groupby(samples.families).mean().items())
+    if not found:
+        raise TabgapError("a diagnosis needs the feature set `traits` or `task` of both sides")
+    return pd.DataFrame(found)
+
+
+def differences(
+    a: Side, b: Side, names: tuple[str | None, str | None] = (None, None), merge: bool = True
+) -> pd.DataFrame:
+    """The traits in which two sides differ beyond chance, largest first.
+
+    Parameters
+    ----------
+    a, b
+        The prior's samples and the real ones, by feature set, with rows already matched.
+    names
+        What the sentences call each side. By default A is "yours" and B is "real".
+    merge
+        Whether to give only one of each group of near-synonyms.
+
+    Returns
+    -------
+    DataFrame
+        A row a difference, and none if the sides are alike. `a` and `b` are the sides' means, in
+        which each family counts once. `effect` is their distance in SDs, made smaller for a trait
+        that few tables have. `share` is its square as a share of all the rows' squares. `p` is
+        corrected for the number of traits. `hint` says what to do to A, and `also` names the
+        near-synonyms that differ too.
+
+    Examples
+    --------
+    >>> from tabgap.features.samples import collect
+    >>> def side(name, levels):
+    ...     draw = np.random.default_rng(levels).integers
+    ...     frames = {f"{name}{at}": pd.DataFrame(draw(levels, size=(99, 5))) for at in range(30)}
+    ...     tables = [(id, Table.from_frame(frame)) for id, frame in frames.items()]
+    ...     return collect(tables, {id: id for id in frames}, ["traits"], FeatureSettings())
+    >>> found = differences(side("a", 4), side("b", 2)).set_index("trait")
+    >>> found.sentence["binary_columns"]
+    '100% of real feature columns are binary; 0% of yours are'
+    """
+    tests = _tested(by_family(a), by_family(b))
+    found = tests[tests.differs]
+    groups = found.groupby("group").groups
+    if merge:
+        # The catalogue lists the plainest trait of a group first, and it wins a close contest.
+        is_strong = found.effect >= 0.85 * found.groupby("group").effect.transform("max")
+        found = found[is_strong].drop_duplicates("group")
+    found = found.sort_values("effect", ascending=False, kind="stable")
+    owners = {
+        "A": "yours" if names[0] is None else _possessive(names[0]),
+        "B": "real" if names[1] is None else _possessive(names[1]),
+    }
+    rows = []
+    for name, row in found.iterrows():
+        trait = TRAITS[name]
+        values = {"a": trait.formatted(row.a), "b": trait.formatted(row.b)}
+        rows.append(
+            {
+                "trait": name,
+                **row[["a", "b", "effect", "p"]],
+                "sentence": trait.sentence.format(**values, **owners),
+                "hint": trait.more if row.a < row.b else trait.less,
+                "part": trait.part,
+                "label": trait.label,
+                "share": row.effect**2 / (found.effect**2).sum(),
+                "also": ", ".join(groups[trait.group].drop(name)),
+            }
+        )
+    numbers = ["a", "b", "effect"]
+    columns = ["trait", *numbers, "sentence", "hint", "part", "label", "share", "p", "also"]
+    return pd.DataFrame(rows, columns=columns).astype(
+        dict.fromkeys([*numbers, "share", "p"], float)
+    )
+
+
+def _possessive(name: str) -> str:
+    return f"{name}'" if name.endswith("s") else f"{name}'s"
+
+
+def changes(before: Side, after: Side, real: Side) -> pd.DataFrame:
+    """Which traits a second version of a prior mended, and which it broke.
+
+    Parameters
+    ----------
+    before, after, real
+        The samples of the two versions and of the real tables, by feature set.
+
+    Returns
+    -------
+    DataFrame
+        A row for each group of near-synonyms in which the versions differ beyond chance, and one
+        of them differs from the real tables. The largest gain or loss is first. `change` is
+        "mended" (no longer differs from real), "closer", "overshot" (now differs on the other
+        side), "further" or "broke" (did not differ, and now does). `gain` is the fall in `effect`.
+    """
+    first, second, truth = by_family(before), by_family(after), by_family(real)
+    moved, was, now = _tested(first, second), _tested(first, truth), _tested(second, truth)
+    rows = []
+    for name in moved.index[moved.differs].intersection(was.index).intersection(now.index):
+        trait, old, new = TRAITS[name], was.loc[name], now.loc[name]
+        off_before, off_after = old.a - old.b, new.a - new.b
+        is_closer = abs(off_after) < abs(off_before)
+        if old.differs and new.differs and off_before * off_after < 0:
+            change = "overshot"
+        elif is_closer and old.differs:
+            change = "closer" if new.differs else "mended"
+        elif not is_closer and new.differs:
+            change = "further" if old.differs else "broke"
+        else:
+            continue
+        # One scale for both versions, so that a change of spread alone is no gain.
+        scale = max(old.effect, new.effect) / max(abs(off_before), abs(off_after))
+        shown = [trait.formatted(value) for value in (old.a, new.a, old.b)]
+        sentence = "{}: {}, from {} to {} (real: {})".format(change.title(), trait.label, *shown)
+        gain = (abs(off_before) - abs(off_after)) * scale
+        rows.append((name, change, old.a, new.a, old.b, gain, sentence, trait.part, trait.group))
+    columns = ["trait", "change", "before", "after", "real", "gain", "sentence", "part", "group"]
+    found = pd.DataFrame(rows, columns=columns)
+    found = found.sort_values("gain", key=abs, ascending=False, kind="stable")
+    # A loss must not hide behind a near-synonym's gain.
+    is_repeat = found.assign(gained=found.gain > 0).duplicated(["group", "gained"])
+    return found[~is_repeat].drop(columns="group").reset_index(drop=True)
+
+
+def _tested(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
+    """A row for each trait that enough families of both sides have a value for."""
+    if (fewest := min(len(a), len(b))) < MIN_FAMILIES:
+        raise TooFewTables(f"a side has only {fewest} families, and {MIN_FAMILIES} are needed")
+    names = [name for name in TRAITS if name in a and name in b]
+    names = [name for name in names if min(a[name].count(), b[name].count()) >= MIN_FAMILIES]
+    a, b = a[names], b[names]
+    n_a, n_b, var_a, var_b = a.count(), b.count(), a.var(), b.var()
+    gap = (a.mean() - b.mean()).abs()
+
+    # Welch's variance is too small where the smaller side happens to lack a rare trait.
+    pooled = (n_a * var_a + n_b * var_b) / (n_a + n_b) * (1 / n_a + 1 / n_b)
+    variance = np.maximum(var_a / n_a + var_b / n_b, pooled)
+    # A family on both sides is one piece of evidence, so its two errors are set against each other.
+    shared = ((a - a.mean()) * (b - b.mean())).sum() / (n_a * n_b)
+    z = gap / np.sqrt(np.maximum(variance - 2 * shared, 1e-18))
+    p = _two_sided(z, np.minimum(n_a, n_b) - 1)
+
+    # The floor keeps a trait that hardly varies from outweighing all the others.
+    sd = np.sqrt((var_a + var_b) / 2 + 0.05**2)
+    effect = gap / sd * np.sqrt(np.minimum(n_a / len(a), n_b / len(b)))
+    tests = pd.DataFrame({"a": a.mean(), "b": b.mean(), "effect": effect, "p": _holm(p)})
+    tests["group"] = [TRAITS[name].group for name in names]
+    reads_alike = [
+        TRAITS[name].formatted(tests.a[name]) == TRAITS[name].formatted(tests.b[name])
+        for name in names
+    ]
+    is_large = (tests.effect >= MIN_EFFECT) & ~np.array(reads_alike, dtype=bool)
+    return tests.assign(differs=(tests.p <= ALPHA) & is_large)
+
+
+def _two_sided(t: pd.Series, freedom: pd.Series) -> pd.Series:
+    from scipy.special import stdtr
+
+    return 2 * stdtr(freedom.astype(float), -t.astype(float))
+
+
+def _holm(p: pd.Series) -> pd.Series:
+    """Holm's correction. statsmodels' takes longer to import than a diagnosis takes to run."""
+    ordered = p.sort_values(kind="stable")
+    return (ordered * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def table_traits(table: Table) -> pd.DataFrame:
+    """One table's traits, ready to print.
+
+    Parameters
+    ----------
+    table
+        If it has no target of its own, the traits of its derived targets are given.
+
+    Returns
+    -------
+    DataFrame
+        `trait`, `part`, `label`, `value` and `text`, for each trait that the table has a value for.
+
+    Examples
+    --------
+    >>> table = Table.from_frame(pd.DataFrame({"x": [1, 2, None, 4], "y": list("aabc")}))
+    >>> table_traits(table).set_index("label").text["any missing cell"]
+    'yes'
+    """
+    values: dict[str, float] = {}
+    for name, vectors in featurize_table(table, ["traits", "task"], FeatureSettings()).items():
+        values |= pd.DataFrame(readings(name, vectors)).mean().dropna().to_dict()
+    rows = [
+        (name, trait.part, trait.label, values[name], _of_one_table(trait, values[name]))
+        for name, trait in TRAITS.items()
+        if name in values
+    ]
+    return pd.DataFrame(rows, columns=["trait", "part", "label", "value", "text"])
+
+
+def _of_one_table(trait: Trait, value: float) -> str:
+    if trait.unit == "yes or no":
+        return "yes" if value else "no"
+    return f"{value:.0f}" if trait.unit == "count" else trait.formatted(value)
