@@ -15,7 +15,7 @@ from benchmarks.harness import cpu_seconds, rdatasets, report
 from tabgap.corpora.corpus import Corpus
 from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.features.samples import collect
-from tabgap.features.sets import featurize_table
+from tabgap.features.sets import FEATURE_SETS, featurize_table
 from tabgap.gap.diagnosis import differences
 from tabgap.gap.discriminator import discriminate
 from tabgap.gap.sampling import draw_self
@@ -23,6 +23,7 @@ from tabgap.seeds import rng_for
 from tabgap.tables.table import Table
 
 SETTINGS = FeatureSettings()
+WIDEST = Table(rng_for("widest").normal(size=(512, 512)), np.ones(512, bool), ("",) * 512)
 
 
 def in_columns(change, numeric=True, share=1.0):
@@ -183,7 +184,8 @@ class Halves:
             return id, defect(table, rng) if defect else table
 
         tables = map(prepared, index.index, index["rows"])
-        return collect(tables, index.family.to_dict(), sets, SETTINGS)
+        chosen = {name: FEATURE_SETS[name] for name in sets}
+        return collect(tables, index.family.to_dict(), chosen, SETTINGS)
 
 
 def named(halves, defects, first_seed):
@@ -202,6 +204,17 @@ def named(halves, defects, first_seed):
 
 def false_alarms(halves, splits=40):
     return sum(len(differences(*halves.samples(100 + seed))) > 0 for seed in range(splits))
+
+
+def as_floats(table, rng):
+    """The table as a prior would store it: every column as standardised single-precision floats."""
+    cells = table.cells.copy()
+    for column, is_number in zip(cells, table.holds_numbers, strict=True):
+        values = column[column == column]
+        if not is_number:
+            values = rng.permutation(int(values.max()) + 1)[values.astype(int)]
+        column[column == column] = standard(values).astype(np.float32)
+    return Table(cells, np.ones(len(cells), bool), table.names, columns_cut=table.columns_cut)
 
 
 def auc(halves, defect, seeds=3):
@@ -232,15 +245,18 @@ def main():
         auc(halves, shuffled_categories),
         auc(halves, None),
     )
+    floats = auc(halves, as_floats)
     cost, sides = milliseconds(tables, "traits"), halves.samples(0)
     print(f"task: {milliseconds(tables, 'task'):.1f} ms a table, with up to two derived targets")
     print(f"a diagnosis: {cpu_seconds(lambda: differences(*sides), 3):.2f} s")
+    print(f"the widest table: {milliseconds([WIDEST], 'traits'):.0f} ms for traits")
     held = [
         report("defects named, of 10", first, "9", first >= 9),
         report("further defects named, of 10", second, "9", second >= 9),
         report("splits with a sentence, of 40", alarms, "at most 4", alarms <= 4),
         report("AUC of shuffled categories", f"{shuffled:.2f}", "over 0.8", shuffled > 0.8),
         report("AUC of like halves", f"{alike:.2f}", "0.45 to 0.55", abs(alike - 0.5) <= 0.05),
+        report("AUC of storage as floats", f"{floats:.2f}", "at most 0.55", floats <= 0.55),
         report("ms a table for traits", f"{cost:.1f}", "at most 5", cost <= 5),
     ]
     return all(held)

@@ -107,7 +107,11 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_features_ignore(change, mixed):
-    assert_same(features(CHANGES[change](mixed)), features(mixed))
+    changed = CHANGES[change](mixed)
+    assert_same(features(changed), features(mixed))
+    np.testing.assert_allclose(
+        *(tabgap.featurize(t, "traits") for t in (changed, mixed)), atol=1e-7
+    )
 
 
 AWKWARD = {
@@ -128,7 +132,8 @@ AWKWARD = {
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_features_stay_finite(case):
-    for name, samples in features(pd.DataFrame(AWKWARD[case])).items():
+    table = Table.from_frame(pd.DataFrame(AWKWARD[case]))
+    for name, samples in featurize_table(table, FEATURE_SETS, FeatureSettings()).items():
         assert samples.shape[1] == len(FEATURE_SETS[name].names(FeatureSettings()))
         assert np.isfinite(samples).all()
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, skew
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
@@ -12,8 +12,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import tabgap
 from tabgap.corpora import uci
-from tabgap.features.profile import FeatureSettings
-from tabgap.features.task import task_names
+from tabgap.features.profile import FeatureSettings, Profile
+from tabgap.features.sets import featurize_table
+from tabgap.features.targets import derived_targets
+from tabgap.features.task import is_continuous, is_learnable, like_for_like, task_names
+from tabgap.tables.table import Table
 
 AUCS = ["linear_auc", "stump_auc", "nearest_neighbour_auc"]
 
@@ -75,12 +78,12 @@ def test_labels_units_and_order_do_not_matter(name):
 
 @pytest.mark.parametrize(
     "target",
-    [np.arange(100.0), np.zeros(100), np.arange(100) < 2, np.full(100, np.nan)],
-    ids=["quantity", "one class", "too rare", "missing"],
+    [[f"n{row}" for row in range(100)], np.zeros(100), np.arange(100) < 2, np.full(100, np.nan)],
+    ids=["names", "one class", "too rare", "missing"],
 )
-def test_no_sample_without_a_class_target(target):
+def test_no_sample_without_a_usable_target(target):
     table = pd.DataFrame({"x": np.arange(100), "z": np.arange(100) % 2, "target": target})
-    assert tabgap.featurize(table, "task").shape == (0, 9)
+    assert tabgap.featurize(table, "task").shape == (0, 11)
 
 
 @pytest.mark.filterwarnings("error")
@@ -99,3 +102,77 @@ def test_no_sample_without_a_class_target(target):
 def test_awkward_columns_give_finite_values(column):
     target = np.r_[np.arange(87) % 2, 7, np.nan, np.nan]
     assert np.isfinite(described(pd.DataFrame({"x": column, "target": target}))).all()
+
+
+RELEASED = {
+    "automobile": [6.0, 0.8769, 0.3336, 0.6459, 0.3103, 0.9872, 0.8744, 0.6039, 0.8319],
+    "hepatitis": [2.0, 0.7346, 0.2497, 0.5443, 0.2477, 0.8219, 0.8665, 0.6401, 0.6872],
+    "german": [2.0, 0.8545, 0.1031, 0.3302, 0.0792, 0.5577, 0.7795, 0.6708, 0.6230],
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_class_targets_keep_their_released_values(name):
+    assert described(uci.load(name)).tolist() == pytest.approx([*RELEASED[name], 0, 0], abs=1e-4)
+
+
+def test_a_continuous_target_is_scored_as_its_two_halves():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 3)))
+    y = np.exp(table[0] + rng.normal(size=200))
+    whole, halves = described(table.assign(y=y)), described(table.assign(y=y > y.median()))
+    assert whole[2:9].tolist() == pytest.approx(halves[2:9].tolist())
+    assert (whole.classes, whole.class_balance, whole.target_ties) == (0, 0, 0)
+    assert whole.target_skewness == pytest.approx(skew(y))
+
+
+@pytest.mark.parametrize("as_target", [np.sign, np.exp], ids=["classes", "continuous"])
+def test_only_a_target_that_follows_the_features_is_learnable(as_target):
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    tables = [pd.DataFrame({"x": x, "y": as_target(y)}) for y in (x + noise, noise, 0 * x)]
+    assert [is_learnable(Table.from_frame(table, True)) for table in tables] == [True, False, False]
+
+
+@pytest.fixture
+def unlabelled():
+    rng = np.random.default_rng(0)
+    columns = {f"class {at}": rng.integers(2 + at, size=200) for at in range(3)}
+    return pd.DataFrame(columns | {f"size {at}": rng.normal(size=200) for at in range(3)})
+
+
+def targets_of(frame):
+    table = Table.from_frame(frame)
+    found = derived_targets(Profile(table, FeatureSettings()))
+    return [None if at is None else table.names[at] for at in found]
+
+
+def test_targets_are_derived_from_content_alone(unlabelled):
+    of_classes, continuous = targets_of(unlabelled)
+    assert (of_classes[:5], continuous[:4]) == ("class", "size")
+    changed = unlabelled.iloc[::-1, ::-1] * 3 + 1
+    changed["class 2"] = changed["class 2"].map(lambda code: f"level {-code}")
+    assert targets_of(changed) == [of_classes, continuous]
+
+
+def test_a_repeated_column_or_an_identifier_is_never_the_target(unlabelled):
+    table = unlabelled[["class 0", "size 0"]].assign(id=np.arange(200))
+    assert targets_of(table) == ["class 0", "size 0"]
+    copies = table.assign(a=1 - table["class 0"], b=np.exp(table["size 0"]))
+    assert targets_of(copies) == [None, None]
+
+
+def test_a_derived_target_is_described_as_a_true_one_and_no_row_number_gives_it_away(unlabelled):
+    numbered = unlabelled.sort_values("class 0").assign(id=np.arange(200))
+    names = targets_of(numbered)
+    samples = featurize_table(Table.from_frame(numbered), ["task"], FeatureSettings())["task"]
+    for sample, name in zip(samples, names, strict=True):
+        marked = unlabelled.drop(columns=name).assign(target=unlabelled[name])
+        assert sample.tolist() == pytest.approx(described(marked).tolist())
+
+
+def test_sides_are_compared_on_the_kinds_of_target_that_both_have():
+    prior, real = np.full((5, 11), 2.0), np.zeros((6, 11))
+    real[:3, 0] = 3
+    of_prior, of_real = like_for_like(prior, real, np.random.default_rng(0))
+    assert (len(of_prior), of_real.tolist()) == (3, [0, 1, 2])
+    assert is_continuous(real).tolist() == [False] * 3 + [True] * 3

@@ -49,7 +49,9 @@ def _shape(name: str, group: str, are: str, more: str, less: str) -> Trait:
 
 def _strength(name: str, group: str, between: str, more: str, less: str, needs: str) -> Trait:
     label = f"dependence between {between}"
-    sentence = f"Dependence between {between} averages {{b}} (of 1) in {{B}} tables; {{a}} in {{A}}"
+    sentence = (
+        f"Dependence between {between} is typically {{b}} (of 1) in {{B}} tables; {{a}} in {{A}}"
+    )
     return Trait(name, "dependence", group, label, sentence, more, less, needs, "score")
 
 
@@ -82,7 +84,8 @@ COLUMNS = (
           "Give categories fewer levels."),
     _kind("identifier_columns", "identifiers", "identifier columns",
           "identifiers, such as names, row numbers or time steps",
-          "Add a row number to some tables.", "Leave out row numbers and names."),
+          "Add a column of names or time steps to some tables.",
+          "Leave out names and row numbers."),
     _kind("numeric_columns", "numeric", "numeric columns",
           "numeric (quantities with more than 10 values)",
           "Cut fewer columns into categories.", "Cut more columns into categories."),
@@ -148,11 +151,11 @@ COLUMNS = (
 
 DEPENDENCE = (
     _strength("dependence_strength", "dependence", "columns", _SHARE_CAUSES, _PART_CAUSES, _PAIR),
-    Trait("dependent_pairs", "dependence", "dependence", "pairs of columns that are dependent",
-          "{b} of {B} pairs of columns clearly depend on each other; {a} of {A} do",
+    Trait("dependent_pairs", "dependence", "dependence", "pairs of columns that depend strongly",
+          "{b} of {B} pairs of columns depend strongly on each other; {a} of {A} do",
           _SHARE_CAUSES, _PART_CAUSES, _PAIR),
-    Trait("isolated_columns", "dependence", "dependence", "columns that depend on no other",
-          "{b} of {B} columns are nearly independent of all the others; {a} of {A} are",
+    Trait("isolated_columns", "dependence", "dependence", "columns with no strong dependence",
+          "{b} of {B} columns have no strong dependence on any other; {a} of {A} have none",
           "Add columns of pure noise.", _SHARE_CAUSES, _PAIR),
     _strength("numeric_dependence", "dependence", "numeric columns",
               _SHARE_CAUSES, _PART_CAUSES, "two numeric columns"),
@@ -162,7 +165,7 @@ DEPENDENCE = (
               _TIE_CATEGORIES, _FREE_CATEGORIES, "two categorical columns"),
     _strength("closest_to_category", "dependence", "a categorical column and its closest partner",
               _TIE_CATEGORIES, _FREE_CATEGORIES, "a categorical column and one other"),
-    Trait("nonlinear_pairs", "dependence", "curves", "dependent numeric pairs that are not monotone",
+    Trait("nonlinear_pairs", "dependence", "curves", "dependent numeric pairs that turn back",
           "{b} of {B} dependent numeric pairs are non-linear, neither rising nor falling; "
           "{a} of {A} are",
           "Use more functions that turn back, such as squares, sines and products.",

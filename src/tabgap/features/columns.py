@@ -104,7 +104,8 @@ def _has_peaks(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     from_left = np.maximum.accumulate(height, axis=1)
     from_right = np.maximum.accumulate(height[:, ::-1], axis=1)[:, ::-1]
     peak = np.minimum(from_left, from_right)
-    return ((height < 0.6 * peak) & (np.sqrt(peak) - np.sqrt(height) > 1.3)).any(axis=1)
+    is_valley: np.ndarray = (height < 0.6 * peak) & (np.sqrt(peak) - np.sqrt(height) > 1.3)
+    return is_valley.sum(axis=1) > 0
 
 
 def _evenness(kinds: Kinds) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ MAX_COLUMNS = 40
 _BINS = 5
 _MAX_LEVELS = 64  # a level with a smaller share of the rows is pooled with the other rare ones
 _MIN_ROWS = 20
-_DEPENDENT = 0.4
+_STRONG = 0.5
 _NEAR_COPY = 0.95
 
 
@@ -33,16 +33,19 @@ def dependence_traits(profile: Profile) -> dict[str, float]:
     cells, is_numeric = table.cells[chosen], kinds.is_numeric[chosen]
     levels = kinds.levels if np.array_equal(chosen, range(len(table.cells))) else Levels(cells)
     indicators, first = _indicators(levels, is_numeric)
-    strength, surety, is_pair = _strengths(indicators, first, indicators, first)
+    squares, surety, is_pair = _associations(indicators, first, indicators, first)
     np.fill_diagonal(is_pair, False)
-    strength *= is_pair
-
     numeric_sides = is_numeric[:, None].astype(int) + is_numeric
-    is_dependent = (strength > _DEPENDENT) & (surety > 3)
-    is_copy = (strength > 0.99) & (surety > 3)
-    found = means({"dependence_strength": strength, "dependent_pairs": is_dependent}, is_pair)
+    averaged = means({"dependence_strength": squares}, is_pair)
     for sides, name in enumerate(["category_dependence", "mixed_dependence", "numeric_dependence"]):
-        found |= means({name: strength}, is_pair & (numeric_sides == sides))
+        averaged |= means({name: squares}, is_pair & (numeric_sides == sides))
+    # The root comes last, so that chance errors of either sign cancel first.
+    found = {name: max(mean, 0) ** 0.5 for name, mean in averaged.items()}
+
+    strength = np.sqrt(np.where(is_pair & (surety > 2), np.maximum(squares, 0), 0))
+    is_dependent = (strength > _STRONG) & (surety > 2.5)
+    is_copy = is_dependent & (strength > 0.99)
+    found |= means({"dependent_pairs": is_dependent}, is_pair)
 
     if np.count_nonzero(is_numeric) > 1:
         block = np.ix_(is_numeric, is_numeric)
@@ -55,11 +58,13 @@ def dependence_traits(profile: Profile) -> dict[str, float]:
         found |= means({"negative_pairs": rho < 0}, is_clear & ~is_curved)
         found |= _collinearity(cells[is_numeric])
 
-    has_pair = is_pair.any(axis=1)
-    closest = (strength * (surety > 2.5)).max(axis=1)
-    by_column = {"isolated_columns": ~is_dependent.any(axis=1), "redundant_columns": is_copy.any(1)}
+    has_pair = is_pair.sum(axis=1) > 0
+    by_column = {
+        "isolated_columns": is_dependent.sum(axis=1) == 0,
+        "redundant_columns": is_copy.sum(axis=1) > 0,
+    }
     found |= means(by_column, has_pair)
-    found |= means({"closest_to_category": closest}, has_pair & ~is_numeric)
+    found |= means({"closest_to_category": strength.max(axis=1)}, has_pair & ~is_numeric)
     return found | _informative_missing(np.isnan(cells), indicators, first)
 
 
@@ -76,13 +81,14 @@ def _indicators(levels: Levels, is_numeric: np.ndarray) -> tuple[np.ndarray, np.
     return indicators, column.searchsorted(np.arange(len(is_numeric)))
 
 
-def _strengths(
+def _associations(
     left: np.ndarray, first_left: np.ndarray, right: np.ndarray, first_right: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each left and right column: their dependence, its z-score, and whether it has a value.
+    """For each left and right column: the squared strength, its z-score, and whether it exists.
 
     The strength is Sakoda's adjusted contingency coefficient, from χ² less what chance gives. It
-    runs from 0 to 1, and for two normal columns it is close to their |r|.
+    runs from 0 to 1, and for two normal columns it is close to their |r|. Chance can make its
+    square negative.
     """
     joint = (left @ right.T).astype(float)
     of_left = np.add.reduceat(joint, first_right, axis=1)  # left levels × right columns
@@ -104,8 +110,8 @@ def _strengths(
     spread = 2 / (9 * freedom)
     surety = (np.cbrt(phi2 / chance) - 1 + spread) / np.sqrt(spread)
     beyond = (phi2 - chance) * most / np.maximum(most - chance, 0.5)
-    beyond = np.where(is_pair & (surety > 1.65), np.maximum(beyond, 0), 0)
-    return np.sqrt(beyond / (1 + beyond) * (most + 1) / most).clip(max=1), surety, is_pair
+    squares = beyond / (1 + np.maximum(beyond, 0)) * (most + 1) / most
+    return squares.clip(-1, 1), surety, is_pair
 
 
 def _rank_correlations(levels: Levels, is_numeric: np.ndarray) -> np.ndarray:
@@ -137,6 +143,6 @@ def _informative_missing(
         return {}
     masks = np.stack([is_missing, ~is_missing], axis=1).reshape(-1, is_missing.shape[1])
     starts = np.arange(0, len(masks), 2)
-    _, surety, is_pair = _strengths(masks.astype(np.float32), starts, indicators, first)
+    _, surety, is_pair = _associations(masks.astype(np.float32), starts, indicators, first)
     follows = (is_pair & (surety > 4)).any(axis=1)
-    return means({"informative_missing": follows}, is_pair.any(axis=1))
+    return means({"informative_missing": follows}, is_pair.sum(axis=1) > 0)

@@ -55,7 +55,7 @@ def task_names(settings: FeatureSettings) -> list[str]:
 
 def is_continuous(vectors: np.ndarray) -> np.ndarray:
     """Whether each sample of `task` has a continuous target."""
-    return vectors[:, NAMES.index("classes")] == 0
+    return (vectors[:, :1] == 0).any(axis=1)  # a stored side with no sample has no columns
 
 
 def best_auc(vectors: np.ndarray) -> np.ndarray:
@@ -128,7 +128,7 @@ def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float
         centred = rescaled(y[None, y == y])[0]
         centred -= centred.mean()
         skewness = (centred * centred) @ centred / len(centred) / centred.std() ** 3
-        ties = sizes @ (sizes - 1) / (len(centred) * (len(centred) - 1))
+        ties = float(sizes @ (sizes - 1)) / (len(centred) * (len(centred) - 1))
         of_classes, of_quantity = [0, 0.0], [skewness, ties]
     else:
         return []

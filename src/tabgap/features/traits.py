@@ -52,7 +52,7 @@ def readings(feature_set: str, vectors: np.ndarray) -> dict[str, np.ndarray]:
     `feature_set` is `traits`, `columns`, `dependence` or `task`. Any other holds no trait.
     """
     if feature_set == "task":
-        return _target_readings(vectors.reshape(-1, len(task.NAMES)))
+        return _target_readings(vectors.reshape(len(vectors), len(task.NAMES)))
     held = {"traits": COLUMNS + DEPENDENCE, "columns": COLUMNS, "dependence": DEPENDENCE}
     if feature_set not in held:
         return {}

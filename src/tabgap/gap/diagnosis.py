@@ -28,7 +28,7 @@ def by_family(side: Side) -> pd.DataFrame:
 
     A side's figure in a sentence is the mean of a column of this, so it is also what to draw.
     """
-    found = {}
+    found: dict[str, pd.Series] = {}
     for feature_set, samples in side.items():
         if values := readings(feature_set, samples.vectors):
             found |= dict(pd.DataFrame(values).groupby(samples.families).mean().items())
@@ -63,11 +63,13 @@ def differences(
     Examples
     --------
     >>> from tabgap.features.samples import collect
+    >>> from tabgap.features.sets import FEATURE_SETS
     >>> def side(name, levels):
     ...     draw = np.random.default_rng(levels).integers
     ...     frames = {f"{name}{at}": pd.DataFrame(draw(levels, size=(99, 5))) for at in range(30)}
     ...     tables = [(id, Table.from_frame(frame)) for id, frame in frames.items()]
-    ...     return collect(tables, {id: id for id in frames}, ["traits"], FeatureSettings())
+    ...     sets = {"traits": FEATURE_SETS["traits"]}
+    ...     return collect(tables, {id: id for id in frames}, sets, FeatureSettings())
     >>> found = differences(side("a", 4), side("b", 2)).set_index("trait")
     >>> found.sentence["binary_columns"]
     '100% of real feature columns are binary; 0% of yours are'
@@ -125,7 +127,8 @@ def changes(before: Side, after: Side, real: Side) -> pd.DataFrame:
         A row for each group of near-synonyms in which the versions differ beyond chance, and one
         of them differs from the real tables. The largest gain or loss is first. `change` is
         "mended" (no longer differs from real), "closer", "overshot" (now differs on the other
-        side), "further" or "broke" (did not differ, and now does). `gain` is the fall in `effect`.
+        side), "further" or "broke" (did not differ, and now does). `gain` is how far the trait
+        moved towards real, on the scale of `effect`.
     """
     first, second, truth = by_family(before), by_family(after), by_family(real)
     moved, was, now = _tested(first, second), _tested(first, truth), _tested(second, truth)
