@@ -70,16 +70,16 @@ class Table:
         cells[np.isinf(cells)] = np.nan
         cells += 0.0  # -0.0 and 0.0 are one value, and must have one digest
 
-        names = [str(name) for name in frame.columns]
+        names = [str(name) for name in frame.columns.tolist()]
         is_index = np.array([bool(_SAVED_INDEX.fullmatch(name)) for name in names], dtype=bool)
         real = np.flatnonzero(~is_index & ~np.isnan(cells).all(axis=1))
         has_target = has_target and len(names) - 1 in real
-        kept = real[kept_positions(len(real), MAX_COLUMNS)]
+        kept = real[kept_positions(len(real), MAX_COLUMNS)].tolist()
         if has_target:
             kept[-1] = real[-1]
 
         cells = cells[kept]
-        content = np.nan_to_num(cells, nan=np.inf).tobytes()
+        content = np.fmin(cells, np.inf).tobytes()  # NaN has many bit patterns, and inf has one
         labels = "\x1e".join(levels[column] or "" for column in kept)
         return cls(
             cells,
@@ -148,7 +148,7 @@ def _encode(column: pd.Series, out: np.ndarray) -> str | None:
         out[:] = column.values
         return None
     if isinstance(dtype, pd.CategoricalDtype) or (dtype.kind == "O" and dtype != "str"):
-        objects = np.asarray(column.array, dtype=object)
+        objects = np.asarray(column.values, dtype=object)
         if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
             return _write_codes(out, *pd.factorize(objects))
         # What a column holds decides, not how it is stored.
