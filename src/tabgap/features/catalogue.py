@@ -85,7 +85,7 @@ COLUMNS = (
     _kind("identifier_columns", "identifiers", "identifier columns",
           "identifiers, such as names, row numbers or time steps",
           "Add a column of names or time steps to some tables.",
-          "Leave out names and row numbers."),
+          "Leave out names and row numbers. Ranks look the same, so add noise to those."),
     _kind("numeric_columns", "numeric", "numeric columns",
           "numeric (quantities with more than 10 values)",
           "Cut fewer columns into categories.", "Cut more columns into categories."),
