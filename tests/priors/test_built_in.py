@@ -6,14 +6,21 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from tabicl.prior import PriorDataset, _dataset, _reg2cls, _tree_scm
-from tabicl.prior._prior_config import DEFAULT_FIXED_HP
+import xgboost
+from scipy.stats import chisquare
+from tabicl.prior import _dataset, _reg2cls, _tree_scm
+from tabicl.prior._activations import RandomFunctionActivation
+from tabicl.prior.graph_lib import _dataset as graph_dataset
+from tabicl.prior.graph_lib._base import GlobalSampler
 
 import tabgap
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.priors.tabicl import engine
+from tabgap.priors.prior import draw
+from tabgap.priors.tabicl import engine, v1_shortcuts, v2_shortcuts
 from tabgap.priors.tabicl.params import V1Params, V2Params
 from tabgap.seeds import rng_for, seed_globals
+from tabgap.tables.source import parse_source
+from tests.priors.stock import stock_v1, stock_v2
 
 
 @pytest.mark.parametrize("prior", ["tabicl_v1", "tabicl_v2", "forest"])
@@ -43,24 +50,67 @@ def test_a_forest_table_has_2_to_9_classes():
     assert {table.target.nunique() for table in tables} <= set(range(2, 10))
 
 
-@pytest.mark.parametrize("seed", range(10))
+def ours(sampler, params, seed, rows):
+    seed_globals(rng_for(seed))
+    return sampler(params, rng_for(seed), rows, None).to_numpy()
+
+
+@pytest.mark.parametrize("seed", range(20))
 def test_v1_tables_are_bit_for_bit_those_of_untouched_tabicl(seed):
-    is_causal = bool(seed % 2)
-    seed_globals(rng_for(seed))
-    stock = PriorDataset(
-        batch_size=1,
-        batch_size_per_gp=1,
-        max_features=20,
-        max_seq_len=100,
-        prior_type="mix_scm",
-        scm_fixed_hp=DEFAULT_FIXED_HP | {"is_causal": is_causal},
-        n_jobs=1,
+    is_causal, shared = bool(seed % 2), {"max_features": 20, "regression": seed % 5 == 4}
+    expected = stock_v1(seed, 100, is_causal, **shared)
+    params = V1Params(causal_prob=is_causal, **shared)
+    assert np.array_equal(ours(engine.draw_v1, params, seed, 100), expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_v2_tables_are_those_of_tabicl_when_it_takes_the_same_picks(seed, monkeypatch):
+    shared = {"max_features": 12, "regression": seed % 3 == 2}
+    drawn = ours(engine.draw_v2, V2Params(**shared), seed, 200)
+    monkeypatch.setattr(GlobalSampler, "categorical", v2_shortcuts.uniform_pick)
+    monkeypatch.setattr(graph_dataset, "set", dict.fromkeys, raising=False)
+    assert np.array_equal(drawn, stock_v2(seed, 200, **shared))
+
+
+def test_the_picks_of_one_tabicl_table_are_uniform_and_independent():
+    seed_globals(rng_for(0))
+    sampler = GlobalSampler()
+    picks = np.array([sampler.categorical("kind", 3) for _ in range(1800)])
+    assert chisquare(np.bincount(3 * picks[::2] + picks[1::2], minlength=9)).pvalue > 0.01
+
+
+def test_the_interpolated_activation_is_tabicls_up_to_rounding():
+    ((_, _, interpolated),) = v1_shortcuts.INTERPOLATION
+    for seed in range(10):
+        seed_globals(rng_for(seed))
+        layer, x = RandomFunctionActivation(), torch.randn(200, 9) ** (1 + seed % 3)
+        assert 0 < (interpolated(layer, x) - layer(x)).abs().max() < 2e-4
+    assert interpolated(RandomFunctionActivation(), x / 0).isnan().all()
+
+
+def test_interpolation_is_used_only_when_asked_for():
+    exact, fast = (
+        tabgap.sample("tabicl_v1", 8, rows=200, columns=9, prior_type="mlp_scm", interpolate=choice)
+        for choice in (False, True)
     )
-    features, target, width, *_ = (part[0] for part in stock.get_batch())
-    seed_globals(rng_for(seed))
-    params = V1Params(max_features=20, causal_prob=is_causal)
-    ours = engine.draw_v1(params, rng_for(seed), 100, None).to_numpy()
-    assert np.array_equal(ours, np.column_stack([features[:, :width], target]))
+    assert 0 < sum(a.equals(b) for a, b in zip(exact, fast, strict=True)) < 8
+
+
+def test_a_draw_leaves_tabicl_and_torch_as_they_were():
+    shortcuts = [*v1_shortcuts.SHARED_SHORTCUTS, *v1_shortcuts.SHORTCUTS, *v2_shortcuts.SHORTCUTS]
+    before = [getattr(owner, name) for owner, name, _ in shortcuts]
+    for prior in "tabicl_v1", "tabicl_v2":
+        tabgap.sample(prior, 1, rows=80, columns=4)
+    assert [getattr(owner, name) for owner, name, _ in shortcuts] == before
+    assert torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+
+
+@pytest.mark.parametrize("name", ["tabicl_v1", "tabicl_v2", "forest"])
+def test_a_built_in_prior_has_a_form_with_continuous_targets(name):
+    prior = parse_source({"source": name, "params": {"max_classes": 3}}).for_regression()
+    assert prior.params.max_classes == 3
+    targets = [draw(prior.sampler(), (100, 5), seed).target for seed in range(6)]
+    assert np.isfinite(targets).all() and np.median([each.nunique() for each in targets]) > 50
 
 
 def test_the_causal_draw_is_restored():
@@ -81,7 +131,8 @@ def test_every_parameter_reaches_tabicl():
         "tree_n_estimators_lambda": 0.8,
     }
     others = {"max_classes": 3, "min_features": 4, "max_features": 4, "replay_small": True}
-    drawn = {"prior_type": "mix_scm", "mix_prob_mlp": 0, "causal_prob": 1}
+    others |= {"regression": False}
+    drawn = {"prior_type": "mix_scm", "mix_prob_mlp": 0, "causal_prob": 1, "interpolate": False}
     assert set(fixed | others | drawn) == set(V1Params.model_fields)
     with (
         patch.object(_dataset, "TreeSCM", wraps=_tree_scm.TreeSCM) as model,
@@ -115,9 +166,9 @@ def test_the_table_that_tabicl_gives_up_on_is_refused():
 
 
 def test_tree_models_get_one_core():
-    with patch.object(engine, "XGBRegressor", wraps=engine.XGBRegressor) as model:
+    with patch.object(xgboost, "Booster", wraps=xgboost.Booster) as model:
         tabgap.sample("tabicl_v1", 1, rows=80, columns=3, prior_type="tree_scm")
-    assert {call.kwargs["n_jobs"] for call in model.call_args_list} == {1}
+    assert {call.args[0]["nthread"] for call in model.call_args_list} == {1}
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])
@@ -128,7 +179,8 @@ def test_v2_refuses_rows_that_no_split_can_serve(rows):
 
 def test_v2_gives_up_when_its_filter_lets_nothing_through(monkeypatch):
     monkeypatch.setattr(engine, "V2_ATTEMPTS", 3)
-    monkeypatch.setattr(_dataset, "should_filter", lambda *_, **__: True)
+    refusing = (_dataset, "should_filter", lambda *_, **__: True)
+    monkeypatch.setattr(v2_shortcuts, "SHORTCUTS", [refusing])
     seed_globals(rng_for(0))
     with pytest.raises(UnusableTable, match="3 draws in a row"):
         engine.draw_v2(V2Params(max_n_nodes=3), rng_for(0), 80, 4)

@@ -54,6 +54,8 @@ def test_a_table_does_not_depend_on_what_is_drawn_with_it():
         ("cat_prob", 1.0),
         ("max_classes", 2),
         ("balanced", True),
+        ("regression", True),
+        ("interpolate", True),
         ("tree_model", "extra_trees"),
         ("tree_depth_lambda", 50),
         ("tree_n_estimators_lambda", 50),

@@ -30,7 +30,9 @@ FEATURE_SETS = {
     "histograms": FeatureSet(paper.histograms, paper.histograms_names, batch="features"),
     "col_hists": FeatureSet(paper.col_hists, paper.col_hists_names, batch="features"),
     "corr_hists": FeatureSet(paper.corr_hists, paper.corr_hists_names, batch="features"),
-    "task": FeatureSet(task.task, task.task_names, needs_target=True, batch="traits", kinds=task.is_continuous),
+    "task": FeatureSet(
+        task.task, task.task_names, needs_target=True, batch="traits", kinds=task.is_continuous
+    ),
     "traits": FeatureSet(traits.traits, traits.traits_names, batch="traits"),
     "columns": FeatureSet(traits.columns, traits.columns_names, batch="traits"),
     "dependence": FeatureSet(traits.dependence, traits.dependence_names, batch="traits"),

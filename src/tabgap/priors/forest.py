@@ -1,6 +1,7 @@
 """TabForestPFN's generator (den Breejen et al., arXiv:2405.13396)."""
 
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ class ForestParams(Settings):
     """The greatest depth of the tree."""
     base_rows: int = Field(1000, ge=2)
     """The rows of noise that the tree is fitted to."""
+    regression: bool = False
+    """Draw continuous targets: the tree's values with a little noise, and not classes."""
 
 
 class Forest(Prior):
@@ -33,17 +36,20 @@ class Forest(Prior):
     def sampler(self) -> Sampler:
         from sklearn.tree import DecisionTreeRegressor
 
-        return partial(_with_two_classes, partial(_draw, DecisionTreeRegressor, self.params))
+        return partial(_with_varied_target, partial(_draw, DecisionTreeRegressor, self.params))
+
+    def for_regression(self) -> Self:
+        return self.with_params({"regression": True})
 
 
-def _with_two_classes(
+def _with_varied_target(
     draw: Sampler, rng: np.random.Generator, rows: int, columns: int | None
 ) -> pd.DataFrame:
     """A shallow tree often puts every row in one leaf."""
     for _ in range(_ATTEMPTS):
         if (table := draw(rng, rows, columns)).target.nunique() > 1:
             return table
-    raise UnusableTable(f"{_ATTEMPTS} draws in a row had one class")
+    raise UnusableTable(f"{_ATTEMPTS} draws in a row had a constant target")
 
 
 def _draw(
@@ -58,7 +64,12 @@ def _draw(
     features = rng.normal(size=(rows, width))
     for column in rng.permutation(width)[: rng.integers(width, endpoint=True)]:
         features[:, column] = _cut(features[:, column], 1 + rng.geometric(0.5), rng)
-    return as_frame(features, _cut(tree.predict(features), int(classes), rng))
+    values = tree.predict(features)
+    if not params.regression:
+        return as_frame(features, _cut(values, int(classes), rng))
+    # A shallow tree has only a few values. One that has a single value stays constant.
+    noise = 10 ** rng.uniform(-2, -0.5) * (values - values[0]).std()
+    return as_frame(features, values + rng.normal(0, noise, rows))
 
 
 def _cut(values: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:

@@ -63,6 +63,10 @@ class Prior(Source):
             else self
         )
 
+    def for_regression(self) -> Self | None:
+        """A copy that draws continuous targets, or None if this prior has no such form."""
+        return None
+
     def sharing(self) -> "Sharing":
         """How a search draws many settings' tables. The default shares only the seeds."""
         return Sharing(self)

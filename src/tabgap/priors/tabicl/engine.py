@@ -1,9 +1,10 @@
-"""Drawing one table from the `tabicl` package. The prior's private names appear only here."""
+"""Drawing one table from the `tabicl` package. Its prior's private names stay in this folder."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from itertools import count
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -13,18 +14,16 @@ import pandas as pd
 import sklearn
 import torch
 from cachetools import LRUCache, cached
-from scipy.stats import truncnorm
 from tabicl.prior import PriorDataset, _dataset, _hp_sampling, _reg2cls, _tree_scm
-from tabicl.prior._activations import RandomFunctionActivation
 from tabicl.prior._mlp_scm import MLPSCM
 from tabicl.prior._prior_config import DEFAULT_FIXED_HP, DEFAULT_SAMPLED_HP
 from tabicl.prior.graph_lib import _dataset as _graph_dataset
 from tabicl.prior.graph_lib._config import PriorConfig
 from threadpoolctl import ThreadpoolController
-from xgboost import XGBRegressor
 
 from tabgap.errors import UnusableTable
 from tabgap.priors.prior import as_frame
+from tabgap.priors.tabicl import v1_shortcuts, v2_shortcuts
 from tabgap.priors.tabicl.params import GAVE_UP, V2_ATTEMPTS, TabiclParams, V1Params, V2Params
 
 _FIXED = (
@@ -36,8 +35,15 @@ _FIXED = (
     "tree_n_estimators_lambda",
 )
 _thread_pools = cache(ThreadpoolController)
-_random_function = RandomFunctionActivation.forward
-_tree_layer = _tree_scm.TreeLayer.forward
+_SHARED_SHORTCUTS = [
+    *v1_shortcuts.SHARED_SHORTCUTS,
+    # For each batch, tabicl looks up every loaded library, which outlasts a small draw.
+    (
+        _dataset,
+        "threadpoolctl",
+        SimpleNamespace(threadpool_limits=lambda limits: _thread_pools().limit(limits=limits)),
+    ),
+]
 
 
 @cache
@@ -45,38 +51,22 @@ def _hyperparameter_sampler() -> _hp_sampling.HpSamplerList:
     return _hp_sampling.HpSamplerList(DEFAULT_SAMPLED_HP, device="cpu")
 
 
-def _one_thread_xgboost(**settings: Any) -> XGBRegressor:
-    return XGBRegressor(**settings | {"n_jobs": 1})
-
-
-def _random_function_in_blocks(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
-    """Whole, it takes 256 times its input's memory: gigabytes for a wide table."""
-    layer.stdscaler(x)  # keeps the mean and SD of its first input
-    output, step = torch.empty_like(x), 1 + 384 // x.shape[1]
-    for start in range(0, len(x), step):
-        output[start : start + step] = _random_function(layer, x[start : start + step])
-    return output
-
-
-def _truncated_normal(mean: float, sd: float) -> Callable[[], float]:
-    """tabicl's draw, without building a distribution object for it."""
-    return lambda: truncnorm.rvs(-mean / sd, (1_000_000 - mean) / sd, loc=mean, scale=sd)
-
-
 @contextmanager
-def single_threaded() -> Iterator[None]:
-    """One core, little memory and no repeated set-up. No drawn value changes."""
-    with (
+def single_threaded(*shortcuts: tuple[Any, str, Any]) -> Iterator[None]:
+    """Run tabicl on one core, with each of `shortcuts` (owner, name, stand-in) in place."""
+    with ExitStack() as stack:
         # The tree models ask for every core, and joblib's workers would not be seeded.
-        joblib.parallel_config(backend="sequential"),
-        sklearn.config_context(skip_parameter_validation=True),
-        patch.object(_tree_scm, "XGBRegressor", _one_thread_xgboost),
-        # For each batch, tabicl looks up every loaded library, which outlasts a small draw.
-        patch.object(_dataset.threadpoolctl, "threadpool_limits", _thread_pools().limit),
-        patch.object(RandomFunctionActivation, "forward", _random_function_in_blocks),
-        patch.object(_hp_sampling, "trunc_norm_sampler", _truncated_normal),
-    ):
+        stack.enter_context(joblib.parallel_config(backend="sequential"))
+        stack.enter_context(sklearn.config_context(skip_parameter_validation=True))
+        stack.enter_context(torch.inference_mode())
+        for shortcut in (*_SHARED_SHORTCUTS, *shortcuts):
+            stack.enter_context(patch.object(*shortcut, create=True))
         yield
+
+
+def drawing_v1(interpolate: bool) -> AbstractContextManager[None]:
+    extra = v1_shortcuts.INTERPOLATION if interpolate else []
+    return single_threaded(*v1_shortcuts.SHORTCUTS, *extra)
 
 
 def _dataset_of_one(
@@ -84,6 +74,7 @@ def _dataset_of_one(
 ) -> PriorDataset:
     features = None if columns is None else max(columns - 1, 1)
     return PriorDataset(
+        regression=params.regression,
         batch_size=1,
         batch_size_per_gp=1,
         min_features=features or params.min_features,
@@ -116,7 +107,9 @@ def draw_v1(
     params: V1Params, rng: np.random.Generator, rows: int, columns: int | None
 ) -> pd.DataFrame:
     # tabicl 2.2.0 fixes is_causal to False. The releases that trained v1 drew it.
-    return _next_table(v1_dataset(params, rows, columns, rng.random() < params.causal_prob))
+    dataset = v1_dataset(params, rows, columns, rng.random() < params.causal_prob)
+    with drawing_v1(params.interpolate):
+        return _next_table(dataset)
 
 
 def draw_v2(
@@ -124,10 +117,11 @@ def draw_v2(
 ) -> pd.DataFrame:
     config = PriorConfig(**params.model_dump(exclude=set(TabiclParams.model_fields)))
     dataset = _dataset_of_one(params, rows, columns, prior_type="graph_scm", config=config)
-    # tabicl draws in the order of a set of names, which changes from one process to the next.
-    with (
-        patch.object(_graph_dataset, "set", dict.fromkeys, create=True),
-        patch.object(_dataset, "GraphSCM", _with_attempts_limited(_dataset.GraphSCM)),
+    with single_threaded(
+        *v2_shortcuts.SHORTCUTS,
+        # tabicl draws in the order of a set of names, which changes from one process to the next.
+        (_graph_dataset, "set", dict.fromkeys),
+        (_dataset, "GraphSCM", _with_attempts_limited(_dataset.GraphSCM)),
     ):
         return _next_table(dataset)
 
@@ -138,7 +132,7 @@ def _with_attempts_limited(model: Callable[..., Any]) -> Callable[..., Any]:
 
     def build(**settings: Any) -> Any:
         rows, train_size = settings["seq_len"], settings["train_size"]
-        if min(train_size, rows - train_size) < 2:
+        if min(train_size, rows - train_size) < 2 and not settings["regression"]:
             raise UnusableTable(f"tabicl split {rows} rows so that one side has under 2")
         if next(attempts) > V2_ATTEMPTS:
             raise UnusableTable(f"{V2_ATTEMPTS} draws in a row failed tabicl's checks")
@@ -148,10 +142,11 @@ def _with_attempts_limited(model: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _next_table(dataset: PriorDataset) -> pd.DataFrame:
-    with single_threaded():
-        features, target, width, _, train_size = (part[0] for part in dataset.get_batch())
-    # After 100 failed draws, tabicl returns the last one as if it were valid.
-    if not width or not _is_valid_split(features, target, int(train_size)):
+    features, target, width, _, train_size = (part[0] for part in dataset.get_batch())
+    if dataset.regression and not target.min() < target.max():
+        raise UnusableTable("its target is constant, or not a number")
+    # After 100 failed draws, v1 returns the last one as if it were valid.
+    if not width or not (dataset.regression or _is_valid_split(features, target, int(train_size))):
         raise UnusableTable(GAVE_UP)
     return as_frame(features[:, :width].numpy(), target.numpy())
 
@@ -160,7 +155,7 @@ def _is_valid_split(features: torch.Tensor, target: torch.Tensor, train_size: in
     return _dataset.Prior.cls_sanity_check(features[None], target[None], train_size, n_attempts=0)
 
 
-# The steps of tabicl's `generate_dataset`, one at a time, for `tabicl_sharing`. Each draws from
+# The steps of tabicl's `generate_dataset`, one at a time, for sharing.py. Each draws from
 # the global generators.
 
 
@@ -197,7 +192,7 @@ def _layer_key(layer: _tree_scm.TreeLayer, x: torch.Tensor, seed: tuple) -> tupl
 @cached(LRUCache(300 << 20, getsizeof=lambda output: output.nbytes + 1000), key=_layer_key)
 def _seeded_tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor, seed: tuple) -> torch.Tensor:
     np.random.seed(seed)
-    return _tree_layer(layer, x)
+    return v1_shortcuts.tree_layer(layer, x)
 
 
 def scale_target(target: torch.Tensor) -> torch.Tensor:

@@ -19,6 +19,8 @@ class TabiclParams(Settings):
     """The most feature columns, without `shapes_from`."""
     max_classes: int = Field(10, ge=2)
     """The most classes of a target."""
+    regression: bool = False
+    """Draw continuous targets, and not classes."""
 
     @model_validator(mode="after")
     def _features_in_order(self) -> Self:
@@ -28,7 +30,7 @@ class TabiclParams(Settings):
 
 
 class V1Params(TabiclParams):
-    """The defaults are those that v1 was trained with."""
+    """The defaults are the settings that v1 was trained with. docs/method.md has what differs."""
 
     prior_type: Literal["mlp_scm", "tree_scm", "mix_scm"] = "mix_scm"
     """Which causal models make the tables."""
@@ -50,10 +52,12 @@ class V1Params(TabiclParams):
     """The rate of the exponential that adds depth to each tree."""
     tree_n_estimators_lambda: PositiveFloat = 0.5
     """The rate of the exponential that adds trees to each layer."""
+    interpolate: bool = False
+    """Draw about twice as fast, from the same distribution. Rounding then changes some tables."""
 
 
 class V2Params(TabiclParams):
-    """The defaults are those that v2 was trained with."""
+    """The defaults are v2's training settings, but for `min_features`, which was 1."""
 
     filter_unpredictable_graphs: bool = True
     """Redraw graphs in which the target does not depend on the features."""

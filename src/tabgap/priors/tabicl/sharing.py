@@ -28,6 +28,7 @@ class Variant(NamedTuple):
     rates: Model
     cat_prob: float
     classes: int
+    """0 for a continuous target."""
     balanced: bool
 
 
@@ -43,6 +44,7 @@ class V1Sharing(Sharing):
         kept = ["cat_prob", "max_classes", "balanced"]
         kept += ["causal_prob"] if share > 0 else []
         kept += ["tree_model", *_RATES] if share < 1 else []
+        kept += [name for name in ("regression", "interpolate") if params[name]]
         return {"mix_prob_mlp": float(share)} | {name: params[name] for name in kept}
 
     def recipes(self, settings: Sequence[dict[str, Any]], slot: int) -> list[tuple[Model, Variant]]:
@@ -53,10 +55,12 @@ class V1Sharing(Sharing):
             rates: Model = ()
             if mlp < params["mix_prob_mlp"]:
                 model = ("prior_type", "mlp_scm"), ("is_causal", causal < params["causal_prob"])
+                model += (("interpolate", params.get("interpolate", False)),)
             else:
                 model = ("prior_type", "tree_scm"), ("tree_model", params["tree_model"])
                 rates = tuple((name, params[name]) for name in _RATES)
             count = 2 if binary < 0.5 else 2 + int(classes * (params["max_classes"] - 1))
+            count = 0 if params.get("regression") else count
             balanced = params["balanced"] and count == 2
             recipes.append((model, Variant(rates, params["cat_prob"], count, balanced)))
         return recipes
@@ -68,7 +72,7 @@ class V1Sharing(Sharing):
         self, group: Model, variants: Sequence[Variant], shape: Shape, slot: int
     ) -> list[Drawn]:
         found: dict[Variant, pd.DataFrame] = {}
-        with _engine().single_threaded():
+        with _engine().drawing_v1(dict(group).get("interpolate", False)):
             for number in range(MAX_ATTEMPTS):
                 waiting = [variant for variant in variants if variant not in found]
                 if not waiting:
@@ -110,6 +114,8 @@ class _Attempt:
 
     def _labels(self, model: Model, classes: int, balanced: bool) -> np.ndarray | None:
         target = _run_model(*self.identity, self.shape, model)[1]
+        if not classes:
+            return target.numpy() if target.min() < target.max() else None
         seed_globals(rng_for("labels", *self.identity))
         cut = {"num_classes": classes, "balanced": balanced}
         labels = _engine().cut_labels(self.hyperparameters | cut, target)

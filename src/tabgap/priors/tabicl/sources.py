@@ -1,6 +1,7 @@
 """The priors that TabICL v1 and v2 were trained on."""
 
 from functools import partial
+from typing import Self
 
 from tabgap.priors.prior import Prior, Sampler, Sharing
 from tabgap.priors.tabicl.params import V1Params, V2Params
@@ -22,6 +23,9 @@ class TabiclV1(Prior):
 
         return partial(draw_v1, self.params)
 
+    def for_regression(self) -> Self:
+        return self.with_params({"regression": True})
+
     def sharing(self) -> Sharing:
         return V1Sharing(self)
 
@@ -40,3 +44,6 @@ class TabiclV2(Prior):
         from tabgap.priors.tabicl.engine import draw_v2
 
         return partial(draw_v2, self.params)
+
+    def for_regression(self) -> Self:
+        return self.with_params({"regression": True})

@@ -1,0 +1,154 @@
+"""Faster stand-ins for the slowest steps of tabicl's v1 prior.
+
+Each takes the same random numbers as the step that it replaces, in the same order, so a seed
+gives the table that tabicl would give. tests/priors/test_built_in.py holds them to that. The
+one exception is `INTERPOLATION`, which a user must ask for.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+import xgboost
+from scipy.special import ndtr, ndtri
+from tabicl.prior import _activations, _dataset, _hp_sampling, _mlp_scm, _reg2cls, _tree_scm
+from tabicl.prior._activations import RandomFunctionActivation
+from torch import nn
+
+_BLOCK = 384
+"""Cells whose 256 waves fit in a core's cache. A whole wide table's would take gigabytes."""
+_STEP = 1 / 1024
+"""The grid of the interpolation. The fastest wave turns by a quarter of a radian in a step."""
+_stock_tree_layer = _tree_scm.TreeLayer.forward
+
+
+def _sum_of_waves(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
+    """The random activation: for each cell, a weighted sum of 256 sine waves."""
+    cells = layer.stdscaler(x).reshape(-1, 1)
+    frequencies, phases, weights = layer.freqs.data, layer.bias.data, layer.l2_weights.data
+    output, waves = torch.empty(len(cells)), torch.empty(_BLOCK, len(weights))
+    for block, sums in zip(cells.split(_BLOCK), output.split(_BLOCK), strict=True):
+        waves = waves if len(block) == _BLOCK else waves[: len(block)]
+        torch.mul(frequencies, block, out=waves).add_(phases).sin_().mul_(weights)
+        torch.sum(waves, dim=1, out=sums)
+    return output.view(x.shape)
+
+
+def _interpolated_waves(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
+    """The same curve, worked out on a grid, and joined by cubics between its points."""
+    cells = layer.stdscaler(x)
+    low, high = map(float, cells.aminmax())
+    if not high - low < min(1000, _STEP * (cells.numel() / 4) ** 2):  # too few cells, or NaN
+        return _sum_of_waves(layer, x)
+    first = math.floor(low / _STEP) - 1
+    side = math.isqrt(math.floor(high / _STEP) - first + 3) + 1
+    # As sin(a + b) = sin a cos b + cos a sin b, a grid of side² points is one matrix product.
+    turns, ticks = layer.freqs.double() * _STEP, torch.arange(side)[:, None]
+    coarse = ((first + side * ticks) * turns + layer.bias).remainder_(2 * math.pi).float()
+    fine = (ticks * turns).float()
+    weights = layer.l2_weights.data
+    grid = (coarse.sin() * weights) @ fine.cos().T + (coarse.cos() * weights) @ fine.sin().T
+    before, at, after, beyond = grid.view(-1).unfold(0, 4, 1).T
+    square = (before + after) / 2 - at
+    cube = (beyond - before) / 6 + (at - after) / 2
+    terms = torch.stack([cube, square, after - at - square - cube, at])
+
+    steps = cells.reshape(-1) / _STEP
+    whole = steps.floor()
+    rest, knots = steps - whole, whole.long() - (first + 1)
+    output = terms[0].index_select(0, knots)
+    for term in terms[1:]:
+        output.mul_(rest).add_(term.index_select(0, knots))
+    return output.view(x.shape)
+
+
+def tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor) -> torch.Tensor:
+    """XGBoost on one core, without its scikit-learn wrapper, which outlasts a small fit."""
+    if not isinstance(layer.model, xgboost.XGBRegressor):
+        return _stock_tree_layer(layer, x)
+    noise = np.random.randn(len(x), layer.out_dim)
+    data = xgboost.QuantileDMatrix(x.nan_to_num().numpy(), noise, nthread=1)
+    settings = {"tree_method": "hist", "multi_strategy": "multi_output_tree", "nthread": 1}
+    booster = xgboost.Booster(settings | {"max_depth": layer.max_depth}, [data])
+    for number in range(layer.n_estimators):
+        booster.update(data, number)
+    return torch.from_numpy(booster.predict(data)).view(len(x), -1)
+
+
+def _positive_normal(mean: float, sd: float) -> Callable[[], float]:
+    """SciPy's `truncnorm` takes a millisecond for each draw."""
+    return lambda: mean - sd * ndtri((1 - np.random.random()) * ndtr(mean / sd))
+
+
+def _column_sds(cells: torch.Tensor, dim: int, ddof: int) -> torch.Tensor:
+    """`np.nanstd`, without its checks."""
+    missing = np.isnan(values := cells.numpy())
+    counts = len(values) - missing.sum(axis=0, dtype=np.float32)
+    with np.errstate(all="ignore"):
+        (gaps := values.copy(order="K"))[missing] = 0
+        gaps -= gaps.sum(axis=0) / counts
+        gaps[missing] = 0
+        variances = (gaps * gaps).sum(axis=0) / np.where(counts > ddof, counts - ddof, np.nan)
+    return torch.from_numpy(np.sqrt(variances))
+
+
+def _without_constant_columns(
+    batch: torch.Tensor, widths: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For a batch of one table. tabicl sorts each column to find out."""
+    cells = batch[0, :, : int(widths)].numpy()
+    cells = cells[:, (cells[1:] != cells[0]).any(axis=0)]
+    padded = torch.zeros(batch.shape)
+    padded[0, :, : cells.shape[1]] = torch.from_numpy(cells)
+    return padded, torch.tensor([cells.shape[1]])
+
+
+class _Chain:
+    """What tabicl uses of `nn.Sequential`, without the bookkeeping of a module."""
+
+    def __init__(self, *layers: Any) -> None:
+        self.layers = layers
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.layers)
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        for layer in self.layers:
+            x = layer.forward(x)
+        return x
+
+    forward = __call__
+
+    def to(self, device: str) -> "_Chain":
+        return self
+
+    def named_parameters(self) -> Iterator[tuple[str, torch.Tensor | None]]:
+        for layer in self.layers:
+            if isinstance(layer, nn.Linear):
+                yield from (("weight", layer.weight), ("bias", layer.bias))
+            elif isinstance(layer, _Chain):
+                yield from layer.named_parameters()
+            elif isinstance(layer, _activations.RandomChoiceActivation):
+                yield from _Chain(layer.act).named_parameters()
+            else:
+                yield from layer._parameters.items()
+
+
+_plain_nn = SimpleNamespace(**vars(nn) | {"Sequential": _Chain})
+
+SHARED_SHORTCUTS: list[tuple[Any, str, Any]] = [
+    (_reg2cls, "torch_nanstd", _column_sds),
+    (_dataset.Prior, "delete_unique_features", staticmethod(_without_constant_columns)),
+]
+"""These serve v2 as well."""
+SHORTCUTS: list[tuple[Any, str, Any]] = [
+    (RandomFunctionActivation, "forward", _sum_of_waves),
+    (_tree_scm.TreeLayer, "forward", tree_layer),
+    (_hp_sampling, "trunc_norm_sampler", _positive_normal),
+    (_hp_sampling.HpSampler, "__call__", _hp_sampling.HpSampler.forward),
+    *((module, "nn", _plain_nn) for module in (_mlp_scm, _tree_scm, _activations)),
+]
+INTERPOLATION = [(RandomFunctionActivation, "forward", _interpolated_waves)]
