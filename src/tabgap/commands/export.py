@@ -1,0 +1,76 @@
+"""`tabgap export`: save a prior's batches for a trainer."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabgap.errors import TabgapError
+
+
+class Format(StrEnum):
+    tabicl = "tabicl"
+    hdf5 = "hdf5"
+
+
+def export(
+    prior: Annotated[str, typer.Argument(help="module:function, or a prior's name.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="DIR_OR_FILE", help="A folder for tabicl, a file for hdf5.")
+    ],
+    format: Annotated[
+        Format, typer.Option(help="tabicl's batch_*.pt files, or a TFM-Playground dump.")
+    ],
+    batches: Annotated[int, typer.Option(min=1, help="Batches in all.")] = 100,
+    batch_size: Annotated[int, typer.Option(min=1, help="Tables in a batch.")] = 64,
+    rows: Annotated[int, typer.Option(min=4, help="Rows of each table.")] = 1024,
+    max_features: Annotated[int, typer.Option(min=1, help="The most feature columns.")] = 100,
+    max_classes: Annotated[int, typer.Option(min=2, help="The most classes.")] = 10,
+    train_share: Annotated[
+        tuple[float, float], typer.Option(help="The range of the share of training rows.")
+    ] = (0.1, 0.9),
+    regression: Annotated[bool, typer.Option("--regression", help="Continuous targets.")] = False,
+    seed: Annotated[int, typer.Option(help="Another seed gives other tables.")] = 0,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the prior.")
+    ] = None,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="Processes that draw. By default, one a core.")
+    ] = None,
+) -> None:
+    """Save a prior's batches for pre-training. Run it again to resume, or to add batches."""
+    from joblib import cpu_count
+    from tqdm import tqdm
+
+    from tabgap.commands.arguments import own_config, resolve, with_parameters
+    from tabgap.priors import export as exporting
+    from tabgap.priors.prior import Prior
+
+    source = with_parameters(resolve(prior, own_config())[1], param or [])
+    if not isinstance(source, Prior):
+        raise TabgapError(f"{prior} is not a prior")
+    with tqdm(total=batches, unit="batch", disable=None) as bar:
+        exported = exporting.export(
+            source,
+            path,
+            format.value,
+            version=source.fingerprint(),
+            batches=batches,
+            batch_size=batch_size,
+            workers=cores or cpu_count(),
+            progress=lambda done, _: bar.update(done - bar.n),
+            rows=rows,
+            max_features=max_features,
+            max_classes=max_classes,
+            train_share=train_share,
+            regression=regression,
+            seed=seed,
+        )
+    kept = batches - exported.drawn
+    typer.echo(
+        f"{path}: drew {exported.drawn:,} batches of {batch_size} tables"
+        + f", and {kept:,} were there already" * bool(kept)
+    )
+    for reason, times in exported.replaced.most_common():
+        typer.echo(f"replaced {times:,} draws: {reason}")
