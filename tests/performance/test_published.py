@@ -13,7 +13,7 @@ def standings(scores, tasks):
     return tally({"b": listing}, {"b": scores})["task_standings"].set_index("task")
 
 
-@pytest.mark.parametrize(("model", "ranked", "with_auc"), [("v1", 2, 1), ("v2", 3, 2)])
+@pytest.mark.parametrize(("model", "ranked", "with_auc"), [("v1.1", 2, 1), ("v2", 3, 2)])
 def test_tabarena_ranks_tabicl_on_its_real_rows_only(tmp_path, model, ranked, with_auc):
     path, name = make_tabarena_results(tmp_path / "results.csv"), RELEASES[model].in_tabarena
     rows = pd.read_csv(path).query("problem_type != 'regression'")
@@ -30,8 +30,15 @@ def test_tabarena_ranks_tabicl_on_its_real_rows_only(tmp_path, model, ranked, wi
 
 def test_tabarenas_scores_are_not_passed_off_as_another_models(tmp_path):
     path = make_tabarena_results(tmp_path / "results.csv")
-    with pytest.raises(TabgapError, match=r"Set performance\.model"):
-        read_published(Published(path=str(path)), None)
+    for release in "released", "v1":
+        with pytest.raises(
+            TabgapError, match=r"none of v1 .*Set performance\.model to v1\.1 or v2"
+        ):
+            read_published(Published(path=str(path)), RELEASES[release].in_tabarena)
+    for release in "v1", "v2":
+        named = Published(path=str(path), model="TABICL_GPU (default)")
+        with pytest.raises(TabgapError, match=r"is TabICL v1\.1"):
+            read_published(named, RELEASES[release].in_tabarena)
     with pytest.raises(TabgapError, match="has no model"):
         read_published(Published(path=str(path), model="RF [Rerun] (default)"), None)
 

@@ -13,6 +13,7 @@ from tabgap.tasks.task import TABICL, WHOLE
 
 _TABARENA_COLUMNS = {"dataset", "fold", "method", "metric_error", "metric", "imputed"}
 _TABARENA_EXAMPLE = "example_tabarena_v0pt1_local"
+_TABICL_IN_TABARENA = {"TABICL_GPU (default)": "v1.1", "TABICLV2 (default)": "v2"}
 _TABARENA_BASELINES = (
     *(f"{name} (default)" for name in ("XGB", "GBM", "CAT", "RF", "LR", "KNN")),
     "AutoGluon 1.4 (best, 4h)",
@@ -61,12 +62,9 @@ def read_published(published: Published, name_in_tabarena: str | None) -> pd.Dat
         raise TabgapError(f"{path} cannot be read: {describe(error)}") from error
 
     if set(rows) >= _TABARENA_COLUMNS:
-        scores, model = _from_tabarena(rows), published.model or name_in_tabarena
+        scores, model = _from_tabarena(rows), published.model or name_in_tabarena or ""
         baselines = published.baselines or list(_TABARENA_BASELINES)
-        if model is None:
-            raise TabgapError(
-                f"{path} has scores of TabICL v1 and v2. Set performance.model to one of them."
-            )
+        _require_own_scores(path, model, name_in_tabarena)
     elif set(rows) >= {"task", "model", "score"}:
         scores, model = _from_plain(rows, path), published.model or TABICL
         baselines = published.baselines or list(scores.model.unique())
@@ -84,6 +82,20 @@ def read_published(published: Published, name_in_tabarena: str | None) -> pd.Dat
         raise TabgapError(f"{path} has two scores of {name!r} on {task!r}.")
     scores = scores.assign(model=scores.model.replace(model, TABICL), context=WHOLE)
     return scores.reset_index(drop=True)
+
+
+def _require_own_scores(path: Path, model: str, name_in_tabarena: str | None) -> None:
+    """Distances are taken with `performance.model`, so another release's scores must not pass."""
+    if not model:
+        raise TabgapError(
+            f"{path} has scores of TabICL v1.1 and v2, and none of v1 or of a model of your own. "
+            "Set performance.model to v1.1 or v2."
+        )
+    if model in _TABICL_IN_TABARENA and model != name_in_tabarena:
+        release = _TABICL_IN_TABARENA[model]
+        raise TabgapError(
+            f"in {path}, {model!r} is TabICL {release}. Set performance.model to {release}."
+        )
 
 
 def _from_tabarena(rows: pd.DataFrame) -> pd.DataFrame:

@@ -15,13 +15,11 @@ class Release:
     prior: str
     """The source that draws its training tables."""
     in_tabarena: str | None
-    """Its name in TabArena's results."""
+    """Its name in TabArena's results, if TabArena has run it."""
     caveat: str = ""
 
 
-_V1 = Release(
-    "TabICL v1", "tabicl-classifier-v1-20250208.ckpt", "tabicl_v1", "TABICL_GPU (default)"
-)
+_V1 = Release("TabICL v1", "tabicl-classifier-v1-20250208.ckpt", "tabicl_v1", None)
 RELEASES = {
     "released": _V1,
     "v1": _V1,
@@ -29,7 +27,7 @@ RELEASES = {
         "TabICL v1.1",
         "tabicl-classifier-v1.1-20250506.ckpt",
         "tabicl_v2",
-        None,
+        "TABICL_GPU (default)",
         "It is v1, trained further on an early version of the v2 prior that the tabicl package "
         "does not have.",
     ),
