@@ -1,9 +1,13 @@
 """Downloads through Kaggle's own client, with a receipt for each data set that is settled."""
 
 import os
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from ctypes import c_bool, c_double
+from email.utils import mktime_tz, parsedate_tz
 from functools import partial
+from multiprocessing.sharedctypes import RawValue
 from pathlib import Path
 
 from tabgap import stored
@@ -12,11 +16,59 @@ from tabgap.parallel import Failure, attempt_each
 
 PAUSES = (0, 5, 30)
 """Seconds to wait before each try at the data sets still missing."""
+FIRST_WAIT = 60
+"""Seconds that all downloads wait at the rate limit. Each further refusal doubles the total."""
+PATIENCE = 3 * 3600
+"""The longest that one block is waited out. Users report blocks of over half an hour."""
+_LONGEST_WAIT = 1800
 _CONNECTIONS = 4
 _HOW_TO = (
     "Create a token at https://www.kaggle.com/settings, "
     "then set KAGGLE_API_TOKEN or save it as ~/.kaggle/access_token."
 )
+
+
+class _RateLimit:
+    """Kaggle limits the account and not one download, so one refusal pauses them all."""
+
+    def __init__(self) -> None:
+        # In memory that the workers share. It has no lock, which a killed worker could hold.
+        self._is_hit = RawValue(c_bool)
+        self._asked = RawValue(c_double)
+        self._waited = 0.0
+
+    def is_hit(self) -> bool:
+        return self._is_hit.value
+
+    def hit(self, retry_after: str) -> None:
+        self._is_hit.value = True
+        self._asked.value = max(self._asked.value, _seconds_until(retry_after))
+
+    def lifted(self) -> None:
+        self._waited = 0.0
+
+    def wait(self) -> None:
+        """Ever longer, because a block can outlast what Retry-After says."""
+        pause = max(self._asked.value, min(max(self._waited, FIRST_WAIT), _LONGEST_WAIT))
+        if self._waited + pause > PATIENCE:
+            raise TabgapError(
+                f"Kaggle's rate limit (HTTP 429) has held for {self._waited / 60:.0f} minutes, and "
+                f"needs {pause / 60:.0f} more at least. Run again later to go on from here."
+            )
+        print(
+            f"Kaggle's rate limit: all downloads wait {pause:.0f} s.", file=sys.stderr, flush=True
+        )
+        time.sleep(pause)
+        self._waited += pause
+        self._is_hit.value, self._asked.value = False, 0
+
+
+def _seconds_until(retry_after: str) -> float:
+    """Retry-After is a number of seconds or a date. 0 if it is neither."""
+    if retry_after.strip().isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return mktime_tz(date) - time.time() if date else 0
 
 
 def download_datasets(handles: Sequence[str], folder: Path, timeout: float) -> None:
@@ -27,13 +79,12 @@ def download_datasets(handles: Sequence[str], folder: Path, timeout: float) -> N
     if waiting and not get_kaggle_credentials():
         raise TabgapError(f"Kaggle's data sets need a token. {_HOW_TO}")
     refused = {}
+    limit = _RateLimit()
     for pause in PAUSES:
         if not waiting:
             break
         time.sleep(pause)
-        # In worker processes, because the client waits for an answer without any time limit.
-        outcomes = attempt_each(partial(_fetch, folder), list(waiting), _CONNECTIONS, timeout)
-        for handle, outcome in zip(list(waiting), outcomes, strict=True):
+        for handle, outcome in _fetch_all(list(waiting), folder, timeout, limit):
             if isinstance(outcome, Path):
                 receipt = {"folder": os.path.relpath(outcome, folder)}
                 stored.write_json(receipt, _receipt(handle, folder))
@@ -76,10 +127,33 @@ def _receipt(handle: str, folder: Path) -> Path:
     return folder / "receipts" / f"{handle}.json"
 
 
-def _fetch(folder: Path, handle: str) -> Path | int:
+def _fetch_all(
+    handles: list[str], folder: Path, timeout: float, limit: _RateLimit
+) -> Iterator[tuple[str, Path | int | Failure]]:
+    """One try at each data set. A refusal by the rate limit is waited out, and is not a try."""
+    connections = _CONNECTIONS
+    while handles:
+        held_up = []
+        # In worker processes, because the client waits for an answer without any time limit.
+        outcomes = attempt_each(partial(_fetch, folder, limit), handles, connections, timeout)
+        for handle, outcome in zip(handles, outcomes, strict=True):
+            if outcome == 429:
+                held_up.append(handle)
+            else:
+                yield handle, outcome
+            if isinstance(outcome, Path):
+                limit.lifted()
+        if handles := held_up:
+            limit.wait()
+            connections = 1
+
+
+def _fetch(folder: Path, limit: _RateLimit, handle: str) -> Path | int:
     """The folder that the client filled, or the HTTP status that stopped it."""
     import kagglehub
 
+    if limit.is_hit():
+        return 429
     # Only in its cache does the client resume a partial archive; it refuses one in `output_dir`.
     os.environ["KAGGLEHUB_CACHE"] = str(folder.absolute())
     try:
@@ -87,6 +161,8 @@ def _fetch(folder: Path, handle: str) -> Path | int:
     except Exception as error:
         response = getattr(error, "response", None)
         if response is not None and response.status_code >= 400:
+            if response.status_code == 429:
+                limit.hit(response.headers.get("Retry-After", ""))
             return response.status_code
         # The client's own message can hold a signed address.
         raise UnusableTable(getattr(error, "strerror", None) or type(error).__name__) from None

@@ -1,7 +1,9 @@
 """TabFM, the paper's corpus of Kaggle tables."""
 
+import json
 import re
 from functools import partial
+from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -9,7 +11,7 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.corpora.kaggle import download_datasets, downloaded
-from tabgap.errors import TabgapError, UnusableTable
+from tabgap.errors import TabgapError, UnusableTable, suggest
 from tabgap.tables.reading.archives import is_hidden
 from tabgap.tables.reading.delimited import count_columns
 from tabgap.tables.reading.files import TableFile
@@ -18,20 +20,27 @@ from tabgap.tables.reading.read import explaining_faults, read_file
 from tabgap.tables.source import Entry, Request, Source, skipped
 from tabgap.tables.table import MAX_ROWS
 
-_PUBLISHED_LIST = (
+PUBLISHED = (
     "https://raw.githubusercontent.com/microsoft/Industrial-Foundation-Models/"
-    "1c34039ba3ebcf1a0121fe4f989ffff1f654fec3/data/datasets_url/all_kaggle_datasets"
+    "1c34039ba3ebcf1a0121fe4f989ffff1f654fec3/data"
 )
 _DATASET = re.compile(r"(?:https://(?:www\.)?kaggle\.com/datasets/)?([\w-]+/[\w-]+)/?")
 
 
 class TabFM(Source):
-    """The widest CSV file of each Kaggle data set on TabFM's list."""
+    """The Kaggle data sets that TabFM was pre-trained on, as the paper used them."""
 
     packages = ("chardet", "clevercsv")
 
-    datasets: str = _PUBLISHED_LIST
-    """The address or path of a list with one Kaggle data set a line, as a link or `owner/slug`."""
+    held_out: bool = False
+    """Add the 44 data sets that TabFM's authors held out to the 339 that the paper used."""
+    all_columns: bool = False
+    """Keep the columns that the paper left out too, such as free text and dates."""
+    exclude: tuple[str, ...] = ()
+    """Data sets to do without, as `owner/slug`."""
+    datasets: str | None = None
+    """The address or path of your own list, with a link or `owner/slug` a line. All its data sets
+    are taken, with every column."""
     reading: ReadOptions = ReadOptions(decimal=".", mixed="text")
     """How to read what a file leaves open, as for a `folder`. The default agrees with pandas."""
 
@@ -42,46 +51,107 @@ class TabFM(Source):
             self._read_list()
 
     def files(self) -> list[Path]:
-        return [] if re.match("https?://", self.datasets) else [Path(self.datasets)]
+        return [] if re.match("https?://", self._list()) else [Path(self._list())]
 
     def needs_download(self) -> bool:
         return True
 
     def download_identity(self, pool: int) -> str:
-        return self.datasets
+        return self._list()
 
     def download(self, request: Request) -> None:
         listing = request.downloads / "list.json"
         if self.files() or not listing.exists():
             stored.write_json(self._read_list(), listing)
-        download_datasets(stored.read_json(listing), request.downloads, self.timeout)
+        listed = stored.read_json(listing)
+        if unknown := [handle for handle in self.exclude if handle not in listed]:
+            raise TabgapError(f"exclude: {unknown[0]} is not listed; {suggest(unknown[0], listed)}")
+        if not self.datasets:
+            _download_descriptions(listed, request.downloads)
+        wanted = [each for each in self._handles(request.downloads) if each not in self.exclude]
+        download_datasets(wanted, request.downloads, self.timeout)
 
     def entries(self, request: Request) -> list[Entry]:
-        listing = request.downloads / "list.json"
-        if not listing.exists():
-            raise TabgapError(f"the download of TabFM into {request.downloads} has not finished")
-        return [
-            skipped(handle, found)
-            if isinstance(found := downloaded(handle, request.downloads), str)
-            else Entry(handle, partial(_read_widest, found, self.reading))
-            for handle in stored.read_json(listing)
-        ]
+        return [self._entry(each, request.downloads) for each in self._handles(request.downloads)]
+
+    def _entry(self, handle: str, downloads: Path) -> Entry:
+        found = "left out by `exclude`" if handle in self.exclude else downloaded(handle, downloads)
+        if isinstance(found, str):
+            return skipped(handle, found)
+        read = partial(_read_widest, found, self.reading)
+        if self.datasets or self.all_columns:
+            return Entry(handle, read)
+        columns = _saved(_description(handle, downloads))
+        return Entry(handle, lambda: _with_columns(read(), columns))
+
+    def _handles(self, downloads: Path) -> list[str]:
+        listed = _saved(downloads / "list.json")
+        if self.datasets or self.held_out:
+            return listed
+        pretraining = set(_saved(downloads / "pretraining.json"))
+        return [handle for handle in listed if _slug(handle) in pretraining]
+
+    def _list(self) -> str:
+        return self.datasets or f"{PUBLISHED}/datasets_url/all_kaggle_datasets"
 
     def _read_list(self) -> list[str]:
         """Each data set once, as `owner/slug`."""
-        address = Path(self.datasets).resolve().as_uri() if self.files() else self.datasets
-        try:
-            with urlopen(address, timeout=60) as response:
-                lines = response.read().decode("utf-8-sig", "replace").split()
-        except OSError as error:
-            raise TabgapError(
-                f"could not get the list {self.datasets} ({error}). "
-                "Run again, or save a copy and set `datasets` to its path."
-            ) from None
+        lines = _get(
+            Path(self._list()).resolve().as_uri() if self.files() else self._list()
+        ).split()
         matches = {line: _DATASET.fullmatch(line) for line in lines}
         if wrong := [line for line, match in matches.items() if not match]:
-            raise TabgapError(f"{self.datasets}: {wrong[0][:80]!r} is not a Kaggle data set")
+            raise TabgapError(f"{self._list()}: {wrong[0][:80]!r} is not a Kaggle data set")
         return sorted({match[1] for match in matches.values() if match})
+
+
+def _download_descriptions(handles: list[str], downloads: Path) -> None:
+    """Which data sets are for pre-training, and which columns of each are numbers or categories."""
+    if not (pretraining := downloads / "pretraining.json").exists():
+        lists = [_get(f"{PUBLISHED}/database_config/pretrain_{task}") for task in ("cls", "reg")]
+        stored.write_json("\n".join(lists).split(), pretraining)
+    for handle in handles:
+        if not (file := _description(handle, downloads)).exists():
+            address = f"{PUBLISHED}/meta_info/{_slug(handle)}.json"
+            try:
+                about = json.loads(_get(address))["basic_info"]
+                columns = about["num_features"] + about["cat_features"]
+            except (json.JSONDecodeError, KeyError):
+                raise TabgapError(f"{address} does not describe a data set. Run again.") from None
+            stored.write_json(columns, file)
+
+
+def _get(address: str) -> str:
+    try:
+        with urlopen(address, timeout=60) as response:
+            return response.read().decode("utf-8-sig", "replace")
+    except (OSError, HTTPException) as error:
+        raise TabgapError(f"could not get {address} ({error}). Run again to go on.") from None
+
+
+def _saved(file: Path) -> list[str]:
+    if not file.exists():
+        raise TabgapError(f"the download of TabFM has not finished: there is no {file}")
+    return stored.read_json(file)
+
+
+def _description(handle: str, downloads: Path) -> Path:
+    return downloads / "columns" / f"{_slug(handle)}.json"
+
+
+def _slug(handle: str) -> str:
+    return handle.partition("/")[2]
+
+
+def _with_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """TabFM's descriptions name columns as pandas reads them, and the reader trims their spaces."""
+    names = [" ".join(name.split()) for name in columns if not name.startswith("Unnamed: ")]
+    if missing := [name for name in names if name not in table]:
+        raise UnusableTable(
+            f"it lacks {len(missing)} of the {len(names)} columns that TabFM describes, such as "
+            f"{missing[0]!r}; `all_columns` takes it as it is"
+        )
+    return table.loc[:, table.columns.isin(names)]
 
 
 def _read_widest(folder: Path, options: ReadOptions) -> pd.DataFrame:
