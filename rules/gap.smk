@@ -76,12 +76,33 @@ use rule job as reduce_by_table with:
         "<results>/logs/reduce_by_table.log",
 
 
+# Say in sentences how the corpora of each pair differ.
+use rule job as diagnose with:
+    input:
+        unpack(inputs_of("diagnose")),
+    output:
+        **tables("diagnosis", "learnable"),
+    log:
+        "<results>/logs/diagnose.log",
+
+
+# Fetch the first rows of the tables of B that are missed worst, and of their nearest in A.
+use rule job as open_missed with:
+    input:
+        unpack(inputs_of("open_missed")),
+    output:
+        missed="<results>/comparisons/{a}/{b}/all/missed.json",
+    log:
+        "<results>/logs/open_missed/{a}/{b}.log",
+
+
 # Compare every prior with one seed's sample of a real corpus.
 use rule job as score_priors with:
     input:
         unpack(inputs_of("score_priors")),
     output:
         result="<results>/ranking/{b}/{seed}.json",
+        traits="<results>/ranking/{b}/{seed}-traits.json",
     log:
         "<results>/logs/score_priors/{b}/{seed}.log",
 
@@ -91,6 +112,7 @@ use rule job as reduce_ranking with:
     input:
         unpack(inputs_of("reduce_ranking")),
     output:
-        **tables("ranking", "differences", "not_ranked"),
+        **tables("ranking", "differences", "not_ranked", "changes"),
+        **tables("ranking_diagnosis", "ranking_yardsticks"),
     log:
         "<results>/logs/reduce_ranking.log",

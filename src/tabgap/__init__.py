@@ -4,20 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tabgap.api import compare, featurize, sample
+    from tabgap.api.functions import compare, diagnose, feature_names, featurize, load, sample
     from tabgap.errors import TabgapError
     from tabgap.gap.coverage import coverage
     from tabgap.gap.discriminator import discriminate
     from tabgap.priors.stream import PriorStream
     from tabgap.tables.reading import read_table
 
+__version__ = "0.2.0"
 __all__ = [
     "PriorStream",
     "TabgapError",
     "compare",
     "coverage",
+    "diagnose",
     "discriminate",
+    "feature_names",
     "featurize",
+    "load",
     "read_table",
     "sample",
 ]
@@ -35,7 +39,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'tabgap' has no attribute {name!r}")
-        return getattr(import_module(f"tabgap.{_ELSEWHERE.get(name, 'api')}"), name)
+        return getattr(import_module(f"tabgap.{_ELSEWHERE.get(name, 'api.functions')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

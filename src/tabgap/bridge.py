@@ -111,6 +111,8 @@ class Bridge:
                     is_running = self._workflow.execution_settings and not self._workflow.dryrun
                     # Snakemake's own lock outlives a killed run, and other workflows share it.
                     options["nolock"] = not is_running or claim(self._run.state / "lock")
+                    if is_running and self._workflow.local_exec and not self._uses_conda():
+                        self._run.serve_jobs()  # now, so that it imports while the jobs are chosen
                     self._force_stale_jobs(self._workflow.dag_settings)
                     if is_running and TERMINAL in os.environ:
                         self._run.note_reported()
@@ -153,8 +155,6 @@ class Bridge:
     def start(self) -> None:
         dag = self._workflow.dag
         running = [job for job in dag.needrun_jobs() if job.output]
-        if self._workflow.local_exec and not self._uses_conda():
-            self._run.serve_jobs()
         with _stopping():
             self._run.prepare(
                 {self._makers[Path(job.output[0])]: Path(job.log[0]) for job in running}

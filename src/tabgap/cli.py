@@ -1,10 +1,15 @@
 """The `tabgap` command."""
 
+from typing import Annotated
+
 import typer
 
+from tabgap import __version__
 from tabgap.commands.check import check
 from tabgap.commands.compare import compare
+from tabgap.commands.export import export
 from tabgap.commands.inspect import inspect
+from tabgap.commands.show import show
 from tabgap.commands.workflow import init, run
 from tabgap.errors import TabgapError
 
@@ -15,8 +20,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
-for command in (compare, check, inspect, init):
+for command in (compare, show, check, inspect, export, init):
     app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"tabgap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -25,6 +25,7 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     names = sorted(choices)
     if close := get_close_matches(str(word), names, n=1):
         return f"did you mean {close[0]!r}?"
+    names = names if len(names) <= 40 else [*names[:5], f"and {len(names) - 5:,} more"]
     return f"choose from {', '.join(names)}" if names else "none is accepted here"
 
 

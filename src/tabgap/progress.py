@@ -30,3 +30,25 @@ def shown_by(display: Display) -> Iterator[None]:
         yield
     finally:
         _displays.pop()
+
+
+@contextmanager
+def shown_as_bars() -> Iterator[None]:
+    """Show a bar on standard error for any count that takes more than two seconds."""
+    from tqdm import tqdm
+
+    bars: dict[str, tqdm] = {}
+
+    def show(what: str, done: int, total: int) -> None:
+        if what not in bars:
+            bars[what] = tqdm(desc=what, total=total, delay=2, leave=False)
+        bars[what].update(done - bars[what].n)
+        if done >= total:
+            bars.pop(what).close()
+
+    with shown_by(show):
+        try:
+            yield
+        finally:
+            for bar in bars.values():
+                bar.close()

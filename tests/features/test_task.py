@@ -15,7 +15,7 @@ from tabgap.corpora import uci
 from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.features.sets import featurize_table
 from tabgap.features.targets import derived_targets
-from tabgap.features.task import is_continuous, is_learnable, like_for_like, task_names
+from tabgap.features.task import is_learnable, task_names
 from tabgap.tables.table import Table
 
 AUCS = ["linear_auc", "stump_auc", "nearest_neighbour_auc"]
@@ -168,11 +168,3 @@ def test_a_derived_target_is_described_as_a_true_one_and_no_row_number_gives_it_
     for sample, name in zip(samples, names, strict=True):
         marked = unlabelled.drop(columns=name).assign(target=unlabelled[name])
         assert sample.tolist() == pytest.approx(described(marked).tolist())
-
-
-def test_sides_are_compared_on_the_kinds_of_target_that_both_have():
-    prior, real = np.full((5, 11), 2.0), np.zeros((6, 11))
-    real[:3, 0] = 3
-    of_prior, of_real = like_for_like(prior, real, np.random.default_rng(0))
-    assert (len(of_prior), of_real.tolist()) == (3, [0, 1, 2])
-    assert is_continuous(real).tolist() == [False] * 3 + [True] * 3

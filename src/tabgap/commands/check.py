@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from tabgap.errors import TabgapError
-
 DRAWS = 20
 
 
@@ -17,16 +15,15 @@ def check(
     ] = None,
 ) -> None:
     """Draw 20 tables: their shapes, failures, cost, and whether the seed decides them."""
-    from tabgap.commands.arguments import own_config, resolve, with_parameters
+    from tabgap import naming
+    from tabgap.commands.workflow import own_config
     from tabgap.corpora.build import too_small
     from tabgap.priors.prior import Prior
     from tabgap.priors.trial import try_prior
     from tabgap.search.space import count_grid
 
     config = own_config()
-    source = with_parameters(resolve(prior, config)[1], param or [])
-    if not isinstance(source, Prior):
-        raise TabgapError(f"{prior} is not a prior")
+    source = naming.resolve_prior(prior, config, naming.parameters(param))
     trial = try_prior(source, DRAWS)
     typer.echo(f"{prior}: {len(trial.shapes)} of {DRAWS} draws gave a table")
     alike: dict[str, list] = {}

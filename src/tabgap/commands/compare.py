@@ -1,13 +1,14 @@
 """`tabgap compare`: the answer in one command, through the workflow."""
 
 import re
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tabgap.commands.workflow import run_quietly
-from tabgap.errors import TabgapError
+from tabgap.commands.workflow import own_config, run_quietly
+from tabgap.errors import TabgapError, suggest
 
 if TYPE_CHECKING:
     from tabgap.config import Config
@@ -35,36 +36,49 @@ def compare(
         str | None,
         typer.Option(help="Keep the last prior's tables and the report under this name."),
     ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Answer in seconds, from fewer tables: wider intervals.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write here, and not to results/compare.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=TEXT", help="A corpus's name in the report.")
+    ] = None,
     cores: Annotated[str, typer.Option(help="How many cores to use.")] = "all",
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Compare a prior A with real tables B, or several priors with one real corpus.
+    """Compare a prior A with real tables B, and say what to change. Or rank several priors.
 
-    config/config.yaml applies, which `tabgap init` writes. Fewer `seeds` or `feature_sets`, or a
-    smaller `sample_size`, make it quicker.
+    config/config.yaml applies, which `tabgap init` writes.
     """
-    from tabgap.commands import arguments, outcome
+    if sys.stderr.isatty():
+        typer.echo("looking for what has changed\r", err=True, nl=False)
+    from tabgap import naming, stored
+    from tabgap.commands import outcome
     from tabgap.corpora.kept import keep
     from tabgap.runs.ledger import STATE
     from tabgap.runs.run import claim, reported
 
     if against is None and len(corpora) != 2:
         raise TabgapError("give two corpora, A and B, or several priors and --against")
-    config = arguments.own_config()
-    results = Path(config.results, "compare")
+    config = own_config()
+    results = out or Path(config.results, "compare")
     claim(results / STATE / "command.lock")  # held until the answer has been read
     words = [*corpora, against] if against else corpora
-    sources, shapes = _sources(words, param or [], own_shapes, config)
+    sources, shapes = _sources(words, naming.parameters(param), own_shapes, config)
     *priors, real = sources
     destination = _free_name(name, sources[priors[-1]], config) if name else None
-    overlay = {
+    overlay: dict[str, Any] = {
         "results": str(results),
         "reuse_from": config.reuse_from or config.results,
         "corpora": {key: source.plain() for key, source in sources.items()},
         "pairs": [[prior, real] for prior in priors],
         "ranking": {"priors": priors, "against": [real], "own_shapes": priors},
-    }
+        "display_names": _labels(label, words, list(sources)),
+    } | (_quick(config) if quick else {})
     run_quietly(overlay, ["ranking" if against else "all", "--cores", cores])
+    stored.write_json(overlay, last_comparison(config))
     if destination:
         report = {path: path.relative_to(results) for path in reported(results)}
         keep(results / "corpora" / priors[-1], report, sources[priors[-1]], shapes, destination)
@@ -74,11 +88,39 @@ def compare(
     typer.echo(outcome.as_json(answer) if as_json else outcome.as_text(answer))
 
 
+def last_comparison(config: "Config") -> Path:
+    """Where the settings of the last comparison are noted, so that `show` opens its tables."""
+    from tabgap.runs.ledger import STATE
+
+    return Path(config.results, STATE, "last-comparison.json")
+
+
+def _quick(config: "Config") -> dict[str, Any]:
+    return {
+        "sample_size": min(config.sample_size, 150),
+        "seeds": config.seeds[:1],
+        "bootstrap_rounds": min(config.bootstrap_rounds, 10),
+        "feature_sets": ["full", "columns", "dependence", "task"],
+        "brief_report": True,
+    }
+
+
+def _labels(settings: list[str] | None, words: list[str], names: list[str]) -> dict[str, str]:
+    """A corpus is given by its name in the results, or as it was on the command line."""
+    known, given = dict(zip([*names, *words], names * 2, strict=True)), {}
+    for setting in settings or ():
+        word, _, text = setting.partition("=")
+        if word not in known or not text:
+            raise TabgapError(f"--label {setting}: should be NAME=TEXT; {suggest(word, known)}")
+        given[known[word]] = text
+    return given
+
+
 def _sources(
-    words: list[str], parameters: list[str], own_shapes: bool, config: "Config"
+    words: list[str], parameters: dict[str, Any], own_shapes: bool, config: "Config"
 ) -> tuple[dict[str, "Source"], str]:
     """The sources by name, with the real corpus last, and the digest of the shapes' corpus."""
-    from tabgap.commands.arguments import resolve, with_parameters
+    from tabgap.naming import resolve, with_parameters
     from tabgap.priors.prior import Prior
 
     real, real_source = resolve(words[-1], config)
@@ -106,8 +148,8 @@ def _sources(
 
 
 def _free_name(name: str, source: "Source", config: "Config") -> Path:
-    from tabgap.commands.arguments import kept_folder
     from tabgap.config import CORPUS_NAME
+    from tabgap.naming import kept_folder
 
     destination = kept_folder(config) / name
     if not source.is_synthetic:

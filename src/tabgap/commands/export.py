@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from tabgap.errors import TabgapError
-
 
 class Format(StrEnum):
     tabicl = "tabicl"
@@ -43,19 +41,22 @@ def export(
     from joblib import cpu_count
     from tqdm import tqdm
 
-    from tabgap.commands.arguments import own_config, resolve, with_parameters
+    from tabgap import naming
+    from tabgap.commands.workflow import own_config
+    from tabgap.content import code, digests
     from tabgap.priors import export as exporting
-    from tabgap.priors.prior import Prior
 
-    source = with_parameters(resolve(prior, own_config())[1], param or [])
-    if not isinstance(source, Prior):
-        raise TabgapError(f"{prior} is not a prior")
+    source = naming.resolve_prior(prior, own_config(), naming.parameters(param))
+    version = [
+        [code.of_definition(f"{type(of).__module__}.{type(of).__name__}"), of.behaviour()]
+        for of in (source, *source.parts())
+    ]
     with tqdm(total=batches, unit="batch", disable=None) as bar:
         exported = exporting.export(
             source,
             path,
             format.value,
-            version=source.fingerprint(),
+            version=digests.of_values(source.digest(), version),
             batches=batches,
             batch_size=batch_size,
             workers=cores or cpu_count(),

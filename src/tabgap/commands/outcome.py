@@ -8,40 +8,45 @@ from pydantic_core import to_json
 
 from tabgap import stored
 from tabgap.corpora.corpus import census_lines
-from tabgap.gap.verdict import CAVEAT, paired_verdict, verdict, with_interval
+from tabgap.gap import verdict
 
 
-def _read(results: Path, name: str) -> pd.DataFrame:
+def read(results: Path, name: str) -> pd.DataFrame:
     return stored.read_frame(results / "tables" / f"{name}.parquet")
 
 
-def _common(results: Path) -> dict[str, Any]:
-    corpora = _read(results, "corpora").to_dict("records")
-    return {"caveat": CAVEAT, "corpora": corpora, "report": str(results / "report.html")}
-
-
 def of_pair(results: Path, a: str, b: str) -> dict[str, Any]:
-    rows = _read(results, "auc").merge(_read(results, "coverage")).to_dict("records")
-    full = {(row["a"], row["b"]): row for row in rows if row["feature_set"] == "full"}
-    return {
-        "verdict": verdict(full[a, b], full.get((b, b))),
-        "results": rows,
-        "not_compared": _read(results, "not_compared").to_dict("records"),
-    } | _common(results)
+    figures, learnable = (
+        read(results, "auc").merge(read(results, "coverage")),
+        read(results, "learnable"),
+    )
+    sentences = [
+        verdict.verdict(figures, a, b),
+        verdict.coverage_sentence(figures, a, b),
+        *verdict.learnable_sentences(learnable),
+    ]
+    tables = {name: read(results, name) for name in ("diagnosis", "not_compared")}
+    return _answer(results, sentences, results=figures, learnable=learnable, **tables)
 
 
 def of_ranking(results: Path) -> dict[str, Any]:
-    differences = _read(results, "differences").to_dict("records")
-    auc, reach = ([row for row in differences if row["measure"] == of] for of in ("auc", "reach"))
-    refused = _read(results, "not_ranked")
-    replays = dict.fromkeys(refused.reason[refused.reason.str.contains("near-copies")])
-    sentences = [f"Not ranked, because it replays the corpus: {notice}." for notice in replays]
-    return {
-        "verdict": "\n".join([*sentences, *map(paired_verdict, auc, reach)]),
-        "results": _read(results, "ranking").to_dict("records"),
-        "differences": differences,
-        "not_compared": refused.to_dict("records"),
-    } | _common(results)
+    differences, refused = read(results, "differences"), read(results, "not_ranked")
+    return _answer(
+        results,
+        verdict.ranking_sentences(differences, refused),
+        results=read(results, "ranking"),
+        differences=differences,
+        changes=read(results, "changes"),
+        diagnosis=read(results, "ranking_diagnosis"),
+        not_compared=refused,
+    )
+
+
+def _answer(folder: Path, sentences: list[str], /, **tables: pd.DataFrame) -> dict[str, Any]:
+    tables["corpora"] = read(folder, "corpora")
+    rows = {name: table.to_dict("records") for name, table in tables.items()}
+    about = {"caveat": verdict.CAVEAT, "report": str(folder / "report.html")}
+    return {"verdict": "\n".join(sentences), **rows, **about}
 
 
 def as_json(answer: dict[str, Any]) -> str:
@@ -51,14 +56,32 @@ def as_json(answer: dict[str, Any]) -> str:
 def as_text(answer: dict[str, Any]) -> str:
     table = pd.DataFrame(
         {key: row[key] for key in ("a", "b", "feature_set", "prior", "against", "n") if key in row}
-        | {"AUC": with_interval(row, "auc", 3), "reach": with_interval(row, "reach")}
+        | {
+            "AUC": verdict.with_interval(row, "auc", 3),
+            "reach": verdict.with_interval(row, "reach"),
+        }
         | {name: f"{row[name]:.2f}" for name in ("recall", "precision", "copied")}
         for row in answer["results"]
     )
     counts = census_lines(pd.DataFrame(answer["corpora"]))
     if any(row["skipped"] for row in answer["corpora"]):
         counts.append(f"The reasons are in {Path(answer['report']).parent}/tables/skipped.csv")
-    if refused := answer.get("not_compared"):
+    if refused := answer["not_compared"]:
         counts.append(f"{len(refused)} comparisons could not be made; the report says why")
-    lines = [table.to_string(index=False), "", *counts, "", answer["verdict"], answer["caveat"]]
-    return "\n".join([*lines, f"Report: {answer['report']}"])
+    blocks = [table.to_string(index=False), "\n".join(counts), answer["verdict"], *_advice(answer)]
+    return "\n\n".join([*filter(None, blocks), f"{answer['caveat']}\nReport: {answer['report']}"])
+
+
+def _advice(answer: dict[str, Any]) -> list[str]:
+    """What each version mended and broke, and then what is left to change in the last one."""
+    blocks = []
+    if changes := answer.get("changes"):
+        for (first, second), own in pd.DataFrame(changes).groupby(["first", "second"], sort=False):
+            blocks.append("\n  ".join([f"From {first} to {second}:", *own.sentence[:8]]))
+    if not answer["diagnosis"]:
+        return [*blocks, "No trait differs by more than chance would explain."]
+    last = (found := pd.DataFrame(answer["diagnosis"])).prior.iloc[-1]
+    points = [
+        f"{at}. {text}" for at, text in enumerate(verdict.advice(found[found.prior == last]), 1)
+    ]
+    return [*blocks, "\n  ".join([f"What to change in {last}, largest first:", *points])]

@@ -8,11 +8,14 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from tabgap.errors import TabgapError
+
+if TYPE_CHECKING:
+    from tabgap.config import Config
 
 _PACKAGE = Path(__file__).parents[1]
 WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
@@ -42,6 +45,16 @@ def init() -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(packaged, path)
             typer.echo(f"wrote  {path}")
+
+
+def own_config() -> "Config":
+    from tabgap.config import OWN_CONFIG, USUAL_CONFIG, load_config, own_config_files
+
+    if USUAL_CONFIG.is_file() and not own_config_files():
+        typer.echo(
+            f"{USUAL_CONFIG} is not tabgap's, so it is not read. Use {OWN_CONFIG}.", err=True
+        )
+    return load_config(own_config_files())
 
 
 def run_quietly(overlay: Mapping[str, Any], arguments: Sequence[str]) -> None:

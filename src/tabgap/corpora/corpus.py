@@ -9,6 +9,7 @@ from typing import Self
 import pandas as pd
 
 from tabgap import stored
+from tabgap.content import digests
 from tabgap.corpora.build import index_corpus, load_records
 from tabgap.tables.shards import Record, list_records, read_shard
 from tabgap.tables.source import Request, Source
@@ -43,6 +44,8 @@ class Corpus:
 
     def _set_index(self, name: str, found: pd.DataFrame) -> None:
         self.name = name
+        self.changes: list[str] = []
+        """What reading or drawing changed, for a corpus in memory."""
         self.found = found
         """A row for each table that was found, with the `reason` if it is skipped."""
         self.skipped = found.loc[found.reason != "", ["table", "reason"]]
@@ -104,6 +107,7 @@ def counts(corpora: Sequence[Corpus]) -> pd.DataFrame:
             "skipped": len(corpus.skipped),
             "families": corpus.index.family.nunique(),
             "sources": corpus.index.source.nunique(),
+            "digest": digests.of_values(sorted(corpus.index.digest)),
         }
         for corpus in corpora
     )
@@ -114,11 +118,15 @@ def census_lines(census: pd.DataFrame) -> list[str]:
     lines = []
     for row in census.itertuples():
         lines += [f"{row.corpus}: {row.found} tables found, {row.used} used, {row.skipped} skipped"]
-        lines += [
-            f"{row.corpus} ignores the shapes that it is asked for in {row.misshapen} tables, "
-            "which is a gap in itself. `columns` counts the target. See tables/reading.csv."
-        ] * bool(row.misshapen)
+        lines += [misshapen_notice(row.corpus, row.misshapen)] * bool(row.misshapen)
     return lines
+
+
+def misshapen_notice(prior: str, tables: int) -> str:
+    return (
+        f"{prior} ignores the shapes that it is asked for in {tables} tables, which is a gap in "
+        "itself. `columns` counts the target."
+    )
 
 
 def skipped(corpora: Sequence[Corpus]) -> pd.DataFrame:

@@ -103,12 +103,27 @@ def read_note(path: stored.AnyPath) -> dict:
 
 def read_samples(paths: Sequence[stored.AnyPath], side: str, feature_set: str) -> Samples:
     """One side's samples of one feature set, from all the parts that hold them."""
-    wanted = (pc.field("side") == side) & (pc.field("feature_set") == feature_set)
+    return _samples_among(_read_rows(paths), side, feature_set)
+
+
+def read_sides(paths: Sequence[stored.AnyPath]) -> list[dict[str, Samples]]:
+    """The samples of A and of B, in every feature set that the files hold."""
+    rows, names = _read_rows(paths), [name for of in paths for name in read_note(of)["sets"]]
+    return [{name: _samples_among(rows, side, name) for name in names} for side in "ab"]
+
+
+def _read_rows(paths: Sequence[stored.AnyPath]) -> pa.Table:
     blocks = []
     for path in paths:
         with stored.open_parquet(path) as file:
-            blocks.append(file.read(use_threads=False).filter(wanted))
-    rows = pa.concat_tables(blocks)
+            blocks.append(file.read(use_threads=False))
+    return pa.concat_tables(blocks)
+
+
+def _samples_among(rows: pa.Table, side: str, feature_set: str) -> Samples:
+    rows = rows.filter(
+        pc.and_(pc.equal(rows["side"], side), pc.equal(rows["feature_set"], feature_set))
+    )
     values = pc.list_flatten(rows["vector"]).to_numpy()
     vectors = values.reshape(len(rows), len(values) // max(len(rows), 1))
     return Samples(vectors, rows["table"].to_numpy(), rows["family"].to_numpy()).in_order()

@@ -21,7 +21,8 @@ class FeatureSet:
     batch: str = ""
     """Sets of one batch share so much work that the workflow computes them in one job."""
     kinds: Callable[[np.ndarray], np.ndarray] | None = None
-    """A label for each sample. Every side is thinned to as many samples of each kind."""
+    """A label for each sample. Every side is thinned to as many of each kind, so that a prior for
+    classification is not told from real tables only by their continuous targets."""
 
 
 FEATURE_SETS = {

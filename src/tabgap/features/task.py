@@ -94,22 +94,6 @@ def is_learnable(table: Table) -> bool:
     return bool(learnable(task(Profile(table, FeatureSettings())))[:1].any())
 
 
-def like_for_like(
-    a: np.ndarray, b: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which samples of `task` to keep, so that both sides have as many of each kind of target.
-
-    A table with no target offers both kinds, so their mix says nothing about it. Without this, a
-    prior for classification would be told from real tables by the continuous targets alone.
-    """
-    kept: tuple[list, list] = [], []
-    for kind in (False, True):
-        found = [np.flatnonzero(is_continuous(side) == kind) for side in (a, b)]
-        for of_side, positions in zip(kept, found, strict=True):
-            of_side.append(rng.permutation(positions)[: min(map(len, found))])
-    return np.sort(np.concatenate(kept[0])), np.sort(np.concatenate(kept[1]))
-
-
 def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float]:
     """The values for one column as the target, or none if it cannot be one."""
     table = profile.table

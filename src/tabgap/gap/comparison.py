@@ -4,7 +4,7 @@
 `measure`, as separate jobs.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -55,9 +55,20 @@ def compare(
     kin: Sequence[pd.DataFrame] = (),
 ) -> Comparison:
     """Set each prior against the same sample of the real corpus, in each feature set."""
+    return measure_sets(describe(priors, real, sets, settings, seed, kin), sets, settings, seed)
+
+
+def describe(
+    priors: Sequence[Corpus],
+    real: Corpus,
+    sets: Mapping[str, FeatureSet],
+    settings: ComparisonSettings,
+    seed: int,
+    kin: Sequence[pd.DataFrame] = (),
+) -> list[Features]:
+    """The first two steps: the features of a sample of each prior and, last, of the real corpus."""
     sides = draw(priors, real, settings.sampling, seed, kin)
-    features = [featurize(side, sets, settings.viewing, seed) for side in sides]
-    return measure_sets(features, sets, settings, seed)
+    return [featurize(side, sets, settings.viewing, seed) for side in sides]
 
 
 def draw(
@@ -124,7 +135,7 @@ def measure_sets(
     seed: int,
 ) -> Comparison:
     return Comparison.joined(
-        measure(sides, name, each.names(settings.features), settings.measuring, seed)
+        measure(sides, name, each.names(settings.features), settings.measuring, seed, each.kinds)
         for name, each in progress.track(sets.items(), "feature sets measured", len(sets))
     )
 
@@ -135,16 +146,15 @@ def measure(
     names: Sequence[str],
     settings: Measuring,
     seed: int,
+    kinds: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Comparison:
     """The gap of each side to the last, in one feature set, whose features have these `names`.
 
     A set that too few tables yield is refused for every prior, so that they stay comparable.
     """
     *priors, real = sides
-    size = min(len(side.samples[feature_set]) for side in sides)
     try:
-        b = _thinned(real.samples[feature_set], size, "b", seed)
-        thinned = [_thinned(prior.samples[feature_set], size, "a", seed) for prior in priors]
+        *thinned, b = _of_one_size([side.samples[feature_set] for side in sides], kinds, seed)
         measured = [
             _measurement(prior, real, a, b, feature_set, names, settings, seed)
             for prior, a in zip(priors, thinned, strict=True)
@@ -161,11 +171,26 @@ def refused(
     return Comparison([], [Refusal(a, real, of, seed, why) for a in priors for of in feature_sets])
 
 
-def _thinned(samples: Samples, size: int, role: str, seed: int) -> Samples:
-    thinned = samples.in_content_order().thinned(size, rng_for("thin", role, seed))
-    if (families := len(set(thinned.families))) < MIN_FAMILIES:
+def _of_one_size(
+    sides: Sequence[Samples], kinds: Callable[[np.ndarray], np.ndarray] | None, seed: int
+) -> list[Samples]:
+    """Every side thinned to the count of the smallest, kind by kind."""
+    sides = [side.in_content_order() for side in sides]
+    labels = [
+        kinds(side.vectors).astype(int) if kinds else np.zeros(len(side), int) for side in sides
+    ]
+    counts = np.min(
+        [np.bincount(each, minlength=max(2, *map(len, labels))) for each in labels], axis=0
+    )
+    thinned = []
+    for side, own, role in zip(sides, labels, "a" * (len(sides) - 1) + "b", strict=True):
+        order = rng_for("thin", role, seed).permutation(len(side))
+        turn = pd.Series(own[order]).groupby(own[order]).cumcount().to_numpy()
+        thinned.append(side.take(np.sort(order[turn < counts[own[order]]])))
+    if (families := min(len(set(side.families)) for side in thinned)) < MIN_FAMILIES:
         raise TooFewTables(
-            f"only {families} families of a side yield a sample, and {MIN_FAMILIES} are needed"
+            f"only {families} families of a side yield a sample that the other side has the like "
+            f"of, and {MIN_FAMILIES} are needed"
         )
     return thinned
 

@@ -109,6 +109,18 @@ def differences(
     )
 
 
+def learnable_shares(a: Side, b: Side) -> pd.DataFrame:
+    """For each kind of target, the share of each side's that a simple model can learn at all."""
+    rows = []
+    for kind in ("class", "continuous"):
+        own = [
+            pd.Series(readings("task", of["task"].vectors)[f"learnable_{kind}"]) for of in (a, b)
+        ]
+        rows.append((kind, *(each.mean() for each in own), *(each.count() for each in own)))
+    columns = ["target", "share_prior", "share_against", "targets_prior", "targets_against"]
+    return pd.DataFrame(rows, columns=columns)
+
+
 def _possessive(name: str) -> str:
     return f"{name}'" if name.endswith("s") else f"{name}'s"
 

@@ -96,10 +96,11 @@ class Comparison:
 
     def summary(self, measures: Sequence[str] = MEASURES) -> pd.DataFrame:
         """A row for each pair and feature set: its sizes, and each measure with its interval."""
-        return pd.DataFrame(
+        rows = [
             dict(zip(KEYS, key, strict=True)) | summarise(seeds, measures)
             for key, seeds in self.by_comparison().items()
-        )
+        ]
+        return pd.DataFrame(rows, columns=None if rows else KEYS)
 
     def averaged(self, part: str, *by: str) -> pd.DataFrame:
         """One of the measurements' own tables, such as `importances`, as the mean over seeds."""
@@ -108,6 +109,11 @@ class Comparison:
             for each in self.measured
         ]
         return pd.concat(frames).groupby([*KEYS, *by], sort=False, as_index=False).mean()
+
+    def details(self) -> dict[str, pd.DataFrame]:
+        by = {"importances": ["feature"], "ablation": ["k", "quantile"]}
+        by["coverage_curves"] = ["radius_multiple"]
+        return {part: self.averaged(part, *keys) for part, keys in by.items()}
 
     def refusals(self) -> pd.DataFrame:
         return pd.DataFrame(map(asdict, self.refused), columns=[*KEYS, "seed", "reason"])

@@ -1,19 +1,26 @@
 """A comparison's numbers in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
+from tabgap.features.sets import PARTS
 from tabgap.gap.results import REPLAYS, replay_notice
 
 CAVEAT = "The features describe what kind of table it is, and cannot see drift in values."
 WIDE = 0.25
 """An AUC interval wider than this says little."""
-
-_OPENINGS = {
-    "inconclusive": "cannot be judged (inconclusive)",
+_GRADES = {  # the first that any part earns is the verdict on the whole
+    "copies": "",
+    "easy to tell apart": "are easy to tell apart",
+    "distinguishable": "are distinguishable",
     "below chance": "cannot be judged (an AUC below chance means that their tables are related in "
     "a way that was not found, as draws from one seed are)",
+    "inconclusive": "cannot be judged (inconclusive)",
+    "not told apart": "are not told apart",
 }
+_WORDS = PARTS | {"full": "the paper's features"}
 
 Row = Mapping[str, Any]
 
@@ -32,51 +39,92 @@ def grade(row: Row) -> str:
     return "distinguishable" if low > 0.5 else "not told apart"
 
 
-def with_interval(row: Row, name: str, digits: int = 2) -> str:
+def with_interval(row: Row, name: str, digits: int = 2, sign: str = "") -> str:
     """A value and its 95% interval.
 
     >>> with_interval({"auc": 0.9, "auc_low": 0.85, "auc_high": 0.95}, "auc")
     '0.90 [0.85, 0.95]'
     """
-    value, low, high = (f"{row[name + end]:.{digits}f}" for end in ("", "_low", "_high"))
+    value, low, high = (f"{row[name + end]:{sign}.{digits}f}" for end in ("", "_low", "_high"))
     return f"{value} [{low}, {high}]"
 
 
-def verdict(row: Row, yardstick: Row | None) -> str:
-    """One sentence on a pair, beside the self-comparison of its B if there is one."""
-    a, b, graded = row["a"], row["b"], grade(row)
-    if graded == "copies":
-        return (
-            f"{a} replays {b}: {replay_notice(a, b, row['copied'])}. Its figures say nothing of "
-            "how close a prior is."
-        )
-    opening = _OPENINGS.get(graded, f"are {graded}")
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def verdict(results: pd.DataFrame, a: str, b: str) -> str:
+    """A sentence or two on a pair. It is as far as its farthest part, whatever the others are."""
+    own = results[(results.a == a) & (results.b == b)].set_index("feature_set").to_dict("index")
+    rows = {name: own[name] for name in _WORDS if name in own} or own
+    grades = {name: grade(row) for name, row in rows.items()}
+    worst, row = min(grades.values(), key=list(_GRADES).index), next(iter(rows.values()))
+    if worst == "copies":
+        notice = replay_notice(a, b, row["copied"])
+        return f"{a} replays {b}: {notice}. Its figures say nothing of how close a prior is."
+    parts = [f"{_WORDS.get(name, name)} {row['auc']:.2f}" for name, row in rows.items()]
+    alike = [PARTS[name] for name in PARTS if worst != grades.get(name) == "not told apart"]
+    return (
+        f"{a} and {b} {_GRADES[worst]} at n = {row['n']:,}. A classifier's AUC, which is 0.5 for "
+        f"like tables, is: {', '.join(parts)}."
+        + f" Only in {listed(alike)} are they not told apart."
+        * bool(alike)
+    )
+
+
+def coverage_sentence(results: pd.DataFrame, a: str, b: str) -> str:
+    """A pair's figures under the paper's features, beside those of its B against itself."""
+    full = results[results.feature_set == "full"].set_index(["a", "b"]).to_dict("index")
+    row, own = full[a, b], full.get((b, b))
     beside = (
-        f"against itself, {b} scores AUC {yardstick['auc']:.2f} and reach "
-        f"{yardstick['reach']:.2f} at n = {yardstick['n']:,}"
-        if yardstick
-        else f"{b} is too small to set against itself"
+        f"Against itself, {b} scores AUC {own['auc']:.2f} and reach {own['reach']:.2f} "
+        f"at n = {own['n']:,}."
+        if own
+        else f"{b} is too small to set against itself."
     )
     return (
-        f"{a} and {b} {opening} at n = {row['n']:,}: AUC {with_interval(row, 'auc', 3)}, "
-        f"and {a} reaches {with_interval(row, 'reach')} of {b}, with recall {row['recall']:.2f} "
-        f"and precision {row['precision']:.2f}; {beside}."
+        f"Under the paper's features the AUC is {with_interval(row, 'auc', 3)}, and {a} reaches "
+        f"{with_interval(row, 'reach')} of {b}, with recall {row['recall']:.2f} and precision "
+        f"{row['precision']:.2f}. {beside}"
     )
 
 
-def paired_verdict(auc: Row, reach: Row) -> str:
-    """One sentence on two priors, from their rows of the table of differences."""
-    first, second = auc["first"], auc["second"]
-    named = {auc["closer"], reach["closer"]} & {first, second}
-    if len(named) == 2:
-        finding = f"AUC and reach disagree on whether {first} or {second} is closer to"
+def advice(diagnosis: pd.DataFrame, most: int = 5) -> list[str]:
+    """The largest differences of one pair, each with what to do about it."""
+    return [f"{row.sentence}. {row.hint}" for row in diagnosis[:most].itertuples()]
+
+
+def learnable_sentences(learnable: pd.DataFrame) -> list[str]:
+    return [
+        f"A simple model can learn {row.share_prior:.0%} of the {row.target} targets of "
+        f"{row.prior}, and {row.share_against:.0%} of those of {row.against}."
+        for row in learnable.dropna().itertuples()
+    ]
+
+
+def ranking_sentences(differences: pd.DataFrame, not_ranked: pd.DataFrame) -> list[str]:
+    """Which priors replay a corpus, and for each two others, which is closer and by what."""
+    replays = dict.fromkeys(not_ranked.reason[not_ranked.reason.str.contains("near-copies")])
+    sentences = [f"Not ranked, because it replays the corpus: {notice}." for notice in replays]
+    for _, rows in differences.groupby(["against", "feature_set", "first", "second"], sort=False):
+        by_measure = rows.set_index("measure").to_dict("index")
+        sentences.append(_paired(by_measure["auc"], by_measure["reach"]))
+    return sentences
+
+
+def _paired(auc: Row, reach: Row) -> str:
+    first, second, real = auc["first"], auc["second"], auc["against"]
+    closer = {"AUC": auc["closer"], "reach": reach["closer"]}
+    closer = {measure: name for measure, name in closer.items() if name in (first, second)}
+    if len(named := set(closer.values())) == 2:
+        finding = f"{closer['AUC']} is closer to {real} by AUC, but {closer['reach']} is by reach"
     elif named:
-        closer, farther = (first, second) if first in named else (second, first)
-        finding = f"{closer} is closer than {farther} to"
+        near, far = (first, second) if first in named else (second, first)
+        finding = f"{near} is closer than {far} to {real} by {listed(list(closer))}"
     else:
-        finding = f"No difference is detected between {first} and {second} against"
+        finding = f"no difference is detected between {first} and {second} against {real}"
     return (
-        f"{finding} {auc['against']} under {auc['feature_set']} features at n = {auc['n']:,}: "
-        f"from {first} to {second}, AUC changes by "
-        f"{with_interval(auc, 'difference', 3)} and reach by {with_interval(reach, 'difference')}."
+        f"In {_WORDS.get(auc['feature_set'], auc['feature_set'])}, {finding} (n = {auc['n']:,}): "
+        f"from {first} to {second}, AUC changes by {with_interval(auc, 'difference', 3, '+')} and "
+        f"reach by {with_interval(reach, 'difference', 2, '+')}."
     )

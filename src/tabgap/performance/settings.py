@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from tabgap.errors import TabgapError, suggest
-from tabgap.features.sets import FEATURE_SETS
+from tabgap.features.sets import FEATURE_SETS, PAPER_SETS
 from tabgap.performance.distances import EMBEDDINGS
 from tabgap.settings import Distinct, StageSettings, invalid
 from tabgap.tasks.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
@@ -18,6 +18,7 @@ from tabgap.training.settings import InferenceSettings, TrainingSettings
 SMALL = "small"
 BENCHMARK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 REPRESENTATIONS = [*FEATURE_SETS, *EMBEDDINGS]
+_DEFAULT_REPRESENTATIONS = [*PAPER_SETS, "task", *EMBEDDINGS]
 _DEFAULT_BENCHMARKS = {"uci": {"source": "uci"}, "rdatasets": {"source": "derived"}}
 
 
@@ -67,7 +68,7 @@ class PerformanceSettings(StageSettings):
     )
     """The sweep's numbers of labelled rows for TabICL. An empty list turns it off."""
     representations: Annotated[list[Representation], Distinct] = Field(
-        default=REPRESENTATIONS, min_length=1
+        default=_DEFAULT_REPRESENTATIONS, min_length=1
     )
     """Where distances are taken: feature sets, tabicl_columns, tabicl_rows and tabicl_concat."""
     timeout: PositiveFloat = 3600

@@ -1,6 +1,8 @@
 """The jobs that build a corpus: download it, read or draw it in shards, and index it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -13,10 +15,11 @@ from tabgap.corpora.corpus import Corpus, CorpusFiles, counts, skipped
 from tabgap.parallel import CRASHED, HUNG
 from tabgap.plan.planner import Planner
 from tabgap.priors.python import IGNORES_SHAPES
-from tabgap.runs.job import Context, Needs, Unkeyed
+from tabgap.runs.job import Context, File, Needs, Unkeyed
 from tabgap.stored import AnyPath
 from tabgap.tables.shards import Record, list_shard, read_records, read_shard, write_shard
-from tabgap.tables.source import Request, Source
+from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.table import Table, without_row_counters
 
 _CHANGES = {"table": str, "change": str, "column": str, "count": int, "example": str}
 
@@ -67,6 +70,39 @@ def plan_corpus(plan: Planner, name: str, shapes_from: str | None = None) -> Cor
     return CorpusFiles(name, index.file("index"), index.arguments["shards"], index.file("changes"))
 
 
+@dataclass
+class Originals:
+    """A corpus's tables as their source gives them, with their own names and labels."""
+
+    source: Source
+    name: str
+    pool: int
+    shapes: AnyPath | None
+    folder: Unkeyed
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        self.source.prepare()
+        request = _request(self.name, self.pool, self.shapes, self.folder)
+        return {stored.printable(entry.id): entry for entry in self.source.entries(request)}
+
+    def frame(self, id: str) -> pd.DataFrame:
+        loaded = self._entries[id].load()
+        if not self.source.takes_shapes() and self.source.is_synthetic:
+            del self._entries  # a generator of batches only moves forward
+        return loaded.to_frame() if isinstance(loaded, Table) else without_row_counters(loaded)
+
+
+def plan_originals(plan: Planner, name: str) -> Originals:
+    shard = plan_corpus(plan, name).shards[0]
+    assert isinstance(shard, File)
+    return Originals(**{of.name: shard.job.arguments[of.name] for of in fields(Originals)})
+
+
+def _request(name: str, pool: int, shapes: AnyPath | None, folder: Unkeyed) -> Request:
+    return Request(name, pool, Corpus(shapes).shapes() if shapes else (), folder.value)
+
+
 def download_corpus(context: Context, source: Source, pool: int, folder: Unkeyed) -> None:
     """The folder is no output, so that an interrupted download keeps what it has."""
     folder.value.mkdir(parents=True, exist_ok=True)
@@ -92,8 +128,7 @@ def build_shard(
     folder: Unkeyed,
 ) -> None:
     """Read or draw a share of the tables. Run again for a new timeout, it redoes only failures."""
-    request = Request(name, pool, Corpus(shapes).shapes() if shapes else (), folder.value)
-    entries = source.entries(request)[share[0] :: share[1]]
+    entries = source.entries(_request(name, pool, shapes, folder))[share[0] :: share[1]]
     done: dict[str, Record] = {}
     changes: list[dict] = []
     if (shard := context.previous("shard")) and (noted := context.previous("changes")):

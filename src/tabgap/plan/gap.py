@@ -1,34 +1,37 @@
-"""The jobs of `all` and `ranking`: the comparison's steps, for each pair, feature set and seed."""
+"""The jobs of `all`: the comparison's steps, for each pair, feature set and seed."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from tabgap import stored
+from tabgap.config import Config
 from tabgap.corpora.corpus import CorpusFiles, in_both
 from tabgap.errors import TooFewTables
-from tabgap.features.samples import read_note, read_samples, write_samples
+from tabgap.features.samples import read_note, read_samples, read_sides, write_samples
 from tabgap.features.sets import FEATURE_SETS, FeatureSet
-from tabgap.gap import comparison, sampling
+from tabgap.gap import comparison, diagnosis, sampling
 from tabgap.gap.coverage import by_table
-from tabgap.gap.results import COVERAGE, REPLAYS, Comparison, ranking_tables, replay_notice
+from tabgap.gap.examples import contrast, first_rows
+from tabgap.gap.results import COVERAGE, Comparison
 from tabgap.gap.settings import (
-    ComparisonSettings,
     CoverageSettings,
     Measuring,
     Sampling,
     Viewing,
 )
-from tabgap.plan.corpora import plan_corpus
+from tabgap.plan.corpora import Originals, plan_corpus, plan_originals
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.runs.job import Context, File, Needs
 from tabgap.stored import AnyPath
 
 EVERY_TABLE = "all"
 """In place of a seed: the features of both whole corpora."""
-_DISCRIMINATING = ("xgboost",)
+DISCRIMINATING = ("xgboost",)
+DIAGNOSED = ("traits", "task")
+_MISSED_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -52,38 +55,69 @@ def plan_gap(plan: Planner) -> Stage:
         Pair(corpus, kind)
         for name, corpus in corpora.items()
         for kind in sampling.YARDSTICKS[: 1 if config.corpora[name].is_synthetic else 2]
+        if not config.brief_report or name in dict(config.pairs).values()
     ]
     results = [
         result
         for compared, own in ((pairs, sets), (yardsticks, {"full": sets["full"]}))
         for pair in compared
         for name in own
-        for result in _plan_seeds(plan, pair, name)
+        for result in plan_seeds(plan, pair, name)
     ]
     reduced = plan.job(reduce_comparisons)(results=results)
+    first = config.seeds[0]
     located = [
         plan.job(locate_tables, Needs(15, 1500), **pair.names)(
-            features=plan_features(plan, pair, "full", EVERY_TABLE),
+            features=plan_features(
+                plan, pair, "full", first if config.brief_report else EVERY_TABLE
+            ),
             names=sets["full"].names(config.features),
             settings=config.coverage,
         ).file("located")
         for pair in pairs
     ]
     listed = plan.job(reduce_by_table)(pairs=pairs, located=located)
+    diagnosed = plan.job(diagnose)(
+        features={
+            of: plan_features(plan, pair, "traits", first)
+            for of, pair in zip(config.pairs, pairs, strict=True)
+        },
+        owners={(a, b): _owners(config, a, b) for a, b in config.pairs},
+    )
     inputs: dict[str, File | list[File]] = {
         **files(reduced, "auc", "coverage", "importances", "ablation", "coverage_curves"),
         **files(reduced, "not_compared"),
         **files(listed, "by_table", "in_both"),
+        **files(diagnosed, "diagnosis", "learnable"),
     }
-    for position, pair in enumerate(pairs):
-        inputs[f"features_{position}"] = plan_features(plan, pair, "full", config.seeds[0])
+    for at, ((a, b), pair) in enumerate(zip(config.pairs, pairs, strict=True)):
+        inputs[f"features_{at}"] = [
+            file for name in ("full", "traits") for file in plan_features(plan, pair, name, first)
+        ]
+        inputs[f"missed_{at}"] = plan.job(open_missed, Needs(15, 2000), a=a, b=b)(
+            a=corpora[a],
+            b=corpora[b],
+            originals=None if config.corpora[b].is_synthetic else plan_originals(plan, b),
+            located=located[at],
+        ).file("missed")
     settings = {
         "pairs": config.pairs,
-        "feature_sets": list(sets),
         "features": config.features,
         "published": config.published,
+        "is_brief": config.brief_report,
     }
     return Stage("gap", inputs, settings, list(corpora.values()))
+
+
+def _owners(config: Config, a: str, b: str) -> tuple[str | None, str | None]:
+    """What the sentences call each side. None is "yours" for A, and "real" for B."""
+    is_own, is_real = (
+        len(config.pairs) == 1 and config.corpora[a].is_synthetic,
+        config.corpora[a].is_synthetic and not config.corpora[b].is_synthetic,
+    )
+    return (None if is_own else config.display_names.get(a, a)), (
+        None if is_real else config.display_names.get(b, b)
+    )
 
 
 def plan_pair(plan: Planner, a: CorpusFiles, b: CorpusFiles) -> Pair:
@@ -113,10 +147,10 @@ def plan_features(plan: Planner, pair: Pair, feature_set: str, draw: int | str) 
     ]
 
 
-def _plan_seeds(plan: Planner, pair: Pair, feature_set: str) -> list[File]:
+def plan_seeds(plan: Planner, pair: Pair, feature_set: str) -> list[File]:
     config = plan.config
     minutes = 10 + config.pool * config.bootstrap_rounds / 20_000
-    needs = Needs(minutes, 1000 + config.pool / 200, imports=_DISCRIMINATING)
+    needs = Needs(minutes, 1000 + config.pool / 200, imports=DISCRIMINATING)
     return [
         plan.job(compare, needs, **pair.names, seed=seed, feature_set=feature_set)(
             features=plan_features(plan, pair, feature_set, seed),
@@ -124,6 +158,7 @@ def _plan_seeds(plan: Planner, pair: Pair, feature_set: str) -> list[File]:
             names=FEATURE_SETS[feature_set].names(config.features),
             settings=config.comparison.measuring,
             seed=seed,
+            kinds=FEATURE_SETS[feature_set].kinds,
             is_required=feature_set == "full" and not isinstance(pair.b, str),
         ).file("result")
         for seed in config.seeds
@@ -153,7 +188,7 @@ def featurize(
         kin = [stored.read_frame(pair.kin)] if pair.kin else []
         sides = comparison.draw([a], pair.b.open(), drawing, seed, kin)
     of_a, of_b = (comparison.featurize(side, sets, viewing, seed, share) for side in sides)
-    sizes = {"n": of_a.tables, "copied": of_a.copied}
+    sizes = {"n": of_a.tables, "copied": of_a.copied, "sets": list(sets)}
     write_samples({"a": of_a.samples, "b": of_b.samples}, context.out("features"), note | sizes)
 
 
@@ -164,6 +199,7 @@ def compare(
     names: Sequence[str],
     settings: Measuring,
     seed: int,
+    kinds: Callable | None,
     is_required: bool,
 ) -> None:
     if "refused" in (note := read_note(features[0])):
@@ -173,7 +209,7 @@ def compare(
         sides = [
             comparison.Features(note[at], note["n"], note["copied"], samples[at]) for at in "ab"
         ]
-        result = comparison.measure(sides, feature_set, names, settings, seed)
+        result = comparison.measure(sides, feature_set, names, settings, seed, kinds)
     (result.requiring(feature_set) if is_required else result).save(context.out("result"))
 
 
@@ -182,10 +218,8 @@ def reduce_comparisons(context: Context, results: Sequence[AnyPath]) -> None:
     context.publish(
         auc=joined.summary(["auc"]),
         coverage=joined.summary(COVERAGE),
-        importances=joined.averaged("importances", "feature"),
-        ablation=joined.averaged("ablation", "k", "quantile"),
-        coverage_curves=joined.averaged("coverage_curves", "radius_multiple"),
         not_compared=joined.refusals(),
+        **joined.details(),
     )
 
 
@@ -200,67 +234,46 @@ def reduce_by_table(context: Context, pairs: Sequence[Pair], located: Sequence[A
     def by_pair(paths: Sequence[AnyPath]) -> pd.DataFrame:
         names = [tuple(pair.names.values()) for pair in pairs]
         frames = dict(zip(names, map(stored.read_frame, paths), strict=True))
-        return pd.concat(frames, names=["a", "b"]).reset_index(["a", "b"])
+        return stacked(frames, ["a", "b"])
 
     opened = [(pair.a.open(), pair.b.open()) for pair in pairs if not isinstance(pair.b, str)]
     kin = by_pair([pair.kin for pair in pairs if pair.kin])
     context.publish(by_table=by_pair(located), in_both=in_both(opened), related=kin)
 
 
-def plan_ranking(plan: Planner) -> Stage:
-    config, ranking = plan.config, plan.config.ranking
-    sets = {name: each for name, each in plan.feature_sets().items() if name in ("full", "task")}
-    minutes = 10 + len(ranking.priors) * config.pool * config.bootstrap_rounds / 50_000
-    results, corpora = [], []
-    for against in ranking.against:
-        real = plan_corpus(plan, against)
-        priors = {
-            name: plan_corpus(plan, name, None if name in ranking.own_shapes else against)
-            for name in ranking.priors
-            if name != against
-        }
-        corpora += [*priors.values(), real]
-        results += [
-            plan.job(score_priors, Needs(minutes, imports=_DISCRIMINATING), b=against, seed=seed)(
-                pairs={name: plan_pair(plan, prior, real) for name, prior in priors.items()},
-                real=real,
-                sets=sets,
-                settings=config.comparison,
-                seed=seed,
-            ).file("result")
-            for seed in config.seeds
-        ]
-    reduced = plan.job(reduce_ranking)(results=results)
-    inputs = files(reduced, "ranking", "differences", "not_ranked")
-    return Stage("ranking", inputs, {"settings": ranking}, corpora)
-
-
-def score_priors(
+def diagnose(
     context: Context,
-    pairs: Mapping[str, Pair],
-    real: CorpusFiles,
-    sets: Mapping[str, FeatureSet],
-    settings: ComparisonSettings,
-    seed: int,
+    features: Mapping[tuple[str, str], Sequence[AnyPath]],
+    owners: Mapping[tuple[str, str], tuple[str | None, str | None]],
 ) -> None:
-    """A prior that replays the corpus is compared alone, so that it cannot shrink the others' n."""
-    corpus, honest, results = real.open(), [], []
-    for name, pair in pairs.items():
-        prior, kin = pair.a.open(name), stored.read_frame(pair.kin or "")
-        if (copied := comparison.share_copied(prior, kin)) <= REPLAYS:
-            honest.append((prior, kin))
-            continue
-        notice = replay_notice(name, corpus.name, copied)
-        result = comparison.refused([name], corpus.name, sets, seed, notice)
-        with suppress(TooFewTables):  # exact copies are left out, which may leave no table
-            result = comparison.compare([prior], corpus, sets, settings, seed, [kin])
-        results.append(result)
-    if honest:
-        priors, kins = zip(*honest, strict=True)
-        results.append(comparison.compare(priors, corpus, sets, settings, seed, kins))
-        results[-1].requiring("full")
-    Comparison.joined(results).save(context.out("result"))
+    found, learnable = {}, {}
+    for pair, paths in features.items():
+        a, b = ({name: side[name] for name in DIAGNOSED} for side in read_sides(paths))
+        found[pair] = diagnosis.differences(a, b, owners[pair])
+        learnable[pair] = diagnosis.learnable_shares(a, b)
+    keys = ["prior", "against"]
+    context.publish(diagnosis=stacked(found, keys), learnable=stacked(learnable, keys))
 
 
-def reduce_ranking(context: Context, results: Sequence[AnyPath]) -> None:
-    context.publish(**ranking_tables(Comparison.load(*results)))
+def open_missed(
+    context: Context, a: CorpusFiles, b: CorpusFiles, originals: Originals | None, located: AnyPath
+) -> None:
+    """The first rows of the real tables that are missed worst, and of A's nearest to each."""
+    prior, real, worst = a.open(), b.open(), stored.read_frame(located).query("not covered")
+    worst = worst[~worst.table.map(real.index.family).duplicated()][:_MISSED_SHOWN]
+    missed = []
+    for id, nearest in worst[["table", "nearest"]].values:
+        (table,), (other,) = real.load([id]), prior.load([nearest])
+        frames = {"table": originals.frame(id) if originals else table.to_frame()}
+        frames["nearest"] = other.to_frame()
+        rows = {
+            f"{key}_rows": first_rows(of).to_dict("split", index=False)
+            for key, of in frames.items()
+        }
+        missed.append({"table": id, "nearest": nearest, "contrast": contrast(table, other)} | rows)
+    stored.write_json(missed, context.out("missed"))
+
+
+def stacked(frames: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    """One table, in which each frame's key fills the first columns."""
+    return pd.concat(frames, names=keys).reset_index(keys)

@@ -161,10 +161,12 @@ def _fill_folder(
     progress(done := steps.stop - len(missing), steps.stop)
     replaced: Counter[str] = Counter()
     write = partial(_write_batch, stream, folder, mark)
-    outcomes = attempt_each(write, missing, workers, stream.prior.timeout * stream.batch_size)
+    outcomes = attempt_each(
+        write, missing, workers, stream.prior.timeout * stream.batch_size, stream.prior.prepare
+    )
     for step, outcome in zip(missing, outcomes, strict=True):
         if isinstance(outcome, Failure):
-            raise TabgapError(f"batch {step} failed: {outcome.traceback or outcome.reason}")
+            raise TabgapError(f"batch {step} failed: {outcome}")
         replaced += outcome
         progress(done := done + 1, steps.stop)
     return Exported(len(missing), replaced)

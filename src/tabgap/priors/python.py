@@ -1,8 +1,9 @@
 """A user's own prior: a function that draws a table, or an iterable of batches."""
 
 import inspect
+import re
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
@@ -16,11 +17,12 @@ from pydantic import Field, PrivateAttr
 from tabgap.content import digests, reads
 from tabgap.errors import TabgapError, UnusableTable, suggest
 from tabgap.parallel import Failure, attempt_each, own_traceback
-from tabgap.priors.function import UserFunction
-from tabgap.priors.prior import Prior, Sampler
+from tabgap.priors.function import UserFunction, forget_imported
+from tabgap.priors.prior import Prior, Sampler, prior_entry
 from tabgap.priors.saved import unbatch
 from tabgap.seeds import keeping_globals, rng_for, seed_globals
-from tabgap.tables.source import Entry, Request
+from tabgap.settings import explained
+from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
 IGNORES_SHAPES = "not the shape that was asked for"
@@ -45,8 +47,31 @@ class PythonPrior(Prior):
     """How many jobs draw the pool. The tables do not depend on it."""
     _loaded: Any = PrivateAttr(None)
 
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> Self:
+        """A function that is already in this process, as one in a notebook is."""
+        name = re.sub(r"\W", "", getattr(function, "__name__", "prior"))
+        prior = cls(source="python", function=f"{function.__module__}:{name}")
+        prior._loaded = function
+        return prior
+
+    def keywords(self) -> list[str] | None:
+        """The names that the function takes, or None if it may take any."""
+        if not inspect.isfunction(self._loaded):
+            return None if self._loaded else UserFunction.locate(self.function).keywords()
+        spec = inspect.getfullargspec(self._loaded)
+        return None if spec.varkw else [*spec.args, *spec.kwonlyargs]
+
+    def for_regression(self) -> Self | None:
+        """A function that has the parameter `regression` is asked for continuous targets."""
+        return (
+            self.with_params({"regression": True})
+            if "regression" in (self.keywords() or ())
+            else None
+        )
+
     def check(self) -> None:
-        keywords = UserFunction.locate(self.function).keywords()
+        keywords = self.keywords()
         for name in self.params if keywords is not None else ():
             if name not in (keywords or ()):
                 known = [each for each in keywords or () if each not in ("rng", "rows", "columns")]
@@ -191,6 +216,24 @@ class PythonPrior(Prior):
             if batch is None:
                 return
             yield from unbatch(batch)
+
+
+def as_prior(given: str | Path | Prior | Callable[..., Any], params: Mapping[str, Any]) -> Prior:
+    """The prior that a user of the Python API names or passes, with these parameters."""
+    forget_imported()
+    source: Source
+    with explained():
+        if isinstance(given, str | Path):
+            source = parse_source(prior_entry(str(given)) | ({"params": params} if params else {}))
+        elif isinstance(given, Prior) or callable(given):
+            source = given if isinstance(given, Prior) else PythonPrior.of(given)
+            source = source.with_params(dict(params)) if params else source
+        else:
+            raise TabgapError(f"a prior is a name or a function, and not a {type(given).__name__}")
+    if not isinstance(source, Prior):
+        raise TabgapError(f"{given} is not a prior")
+    source.check()
+    return source
 
 
 def as_table(given: Any, what: str) -> pd.DataFrame:

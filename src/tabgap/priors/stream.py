@@ -15,10 +15,10 @@ from torch import distributed
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.priors.prior import Prior, Sampler, as_numbers, draw, prior_entry
+from tabgap.priors.prior import Prior, Sampler, as_numbers, draw
+from tabgap.priors.python import as_prior
 from tabgap.seeds import rng_for, seed_for
-from tabgap.settings import explained
-from tabgap.tables.source import Request, Source, parse_source
+from tabgap.tables.source import Request
 
 Batch = tuple[torch.Tensor, ...]
 _Draw = Callable[..., pd.DataFrame]
@@ -71,7 +71,7 @@ class PriorStream(IterableDataset):
 
     def __init__(
         self,
-        prior: str | Path | Prior,
+        prior: str | Path | Prior | Callable[..., Any],
         batch_size: int = 256,
         *,
         rows: int = 1024,
@@ -89,7 +89,7 @@ class PriorStream(IterableDataset):
             raise TabgapError(f"train_share must be a range inside (0, 1), not {train_share}")
         if start_step < 0:
             raise TabgapError(f"start_step must be 0 or more, not {start_step}")
-        source = _as_prior(prior, params)
+        source = as_prior(prior, params)
         continuous = source.for_regression() if regression else None
         self.prior = continuous or source
         self.batch_size = batch_size
@@ -258,19 +258,6 @@ class Epochs:
                 "train_test_split_index": int(train_sizes[0]),
                 "single_eval_pos": int(train_sizes[0]),  # its name in earlier versions
             }
-
-
-def _as_prior(prior: str | Path | Prior, params: dict[str, Any]) -> Prior:
-    source: Source
-    with explained():
-        if isinstance(prior, Prior):
-            source = prior.with_params(params) if params else prior
-        else:
-            source = parse_source(prior_entry(str(prior)) | {"params": params})
-    if not isinstance(source, Prior):
-        raise TabgapError(f"{prior} is not a prior")
-    source.check()
-    return source
 
 
 def _in_process_group() -> bool:

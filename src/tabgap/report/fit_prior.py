@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.lines import Line2D
 
+from tabgap.features.explain import explain
 from tabgap.fitting.settings import BASE, FITTED, FLOOR, FitSettings
 from tabgap.gap.verdict import with_interval
 from tabgap.report.section import NEUTRAL, PALETTE, Section, measures_shown, panels
@@ -16,8 +17,12 @@ _DIFFERENCES_SHOWN = 5
 def build(section: Section, settings: FitSettings) -> None:
     results = section.read("fitted_prior")
     full = results[results.feature_set == "full"]
-    for name in settings.against:
-        section.answer(_verdict(settings.base, name, full[full.against == name].set_index("prior")))
+    for name in map(section.name, settings.against):
+        section.answer(
+            _verdict(
+                section.name(settings.base), name, full[full.against == name].set_index("prior")
+            )
+        )
 
     saved = [f"fitted/{name}/split-{settings.splits[0]}/prior.json" for name in settings.against]
     section.text(
@@ -33,8 +38,9 @@ def build(section: Section, settings: FitSettings) -> None:
         "Under the full features, with 95% intervals. n is that of the smallest split. Novelty is "
         "the median distance to the nearest fitted table, over that of the test tables: 0 for "
         "copies, and 1 for tables as new as real ones from other sources.",
+        latex="fitted_prior",
     )
-    _overview(section, settings.against, results)
+    _overview(section, list(map(section.name, settings.against)), results)
     if len(others := results[results.feature_set != "full"]):
         section.table(_readable(others), "The other feature sets, in figures", folded=True)
 
@@ -49,8 +55,9 @@ def build(section: Section, settings: FitSettings) -> None:
     section.heading("What still gives it away")
     differences = section.read("fitted_differences").query("prior == @FITTED")
     widest = differences.sort_values(["against", "separation"], ascending=[True, False])
+    widest = widest.groupby("against").head(_DIFFERENCES_SHOWN)
     section.table(
-        widest.groupby("against").head(_DIFFERENCES_SHOWN).drop(columns=["prior", "importance"]),
+        widest.drop(columns=["prior", "importance"]).assign(feature=widest.feature.map(explain)),
         "The features on which the fitted prior differs most from the test part. Separation is the "
         "Kolmogorov–Smirnov distance. Every table of the prior has a class column, and many real "
         "tables have none.",

@@ -4,71 +4,117 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from tabgap import stored
+from tabgap.features.explain import explain
 from tabgap.features.profile import FeatureSettings
-from tabgap.gap.verdict import CAVEAT, grade, verdict
-from tabgap.report import gap_figures
-from tabgap.report.gap_figures import Pair
+from tabgap.features.samples import read_sides
+from tabgap.features.sets import PARTS
+from tabgap.gap import verdict
+from tabgap.report.gap_figures import FIGURES, GapResults, Pair, traits
 from tabgap.report.published import beside_published
 from tabgap.report.section import Section, measures_shown
 
 TITLE = "The gap"
 _WORST_SHOWN = 10
+_SETS_EXPLAINED = (
+    "`columns`, `dependence` and `task` describe a table's kinds of column, the links between them, "
+    "and how its target can be predicted; `traits` is the first two together. The others are the "
+    "paper's: `full` is the column count with `scalars` (moments and correlations) and `histograms` "
+    "(the shapes of a table's columns), `col_hists` takes each numeric column alone, and "
+    "`corr_hists` is the spread of a table's correlations."
+).replace("`", "")
 
 
 def build(
     section: Section,
     pairs: Sequence[Pair],
-    feature_sets: Sequence[str],
     features: FeatureSettings,
     published: Mapping[str, str],
+    is_brief: bool,
 ) -> None:
-    results = section.read("auc").merge(section.read("coverage"))
-    full = results[results.feature_set == "full"]
-    rows = {(row["a"], row["b"]): row for row in full.to_dict("records")}
-    for a, b in pairs:
-        section.answer(verdict(rows[a, b], rows.get((b, b))))
-    section.answer(f"Brackets are 95% intervals, under the full features. {CAVEAT}")
+    pairs = [(section.name(a), section.name(b)) for a, b in pairs]
+    tables = {
+        of: section.read(of) for of in ("importances", "ablation", "coverage_curves", "diagnosis")
+    }
+    results = tables["results"] = section.read("auc").merge(section.read("coverage"))
+    samples = {pair: read_sides(section.inputs[f"features_{at}"]) for at, pair in enumerate(pairs)}
+    shown = GapResults(pairs, tables, samples, features)
+    for pair in pairs:
+        found = verdict.advice(shown.diagnosis(pair), 5 if len(pairs) == 1 else 3)
+        section.answer(verdict.verdict(results, *pair), found)
 
-    _tables(section, pairs, results, beside_published(full, published))
-    section.heading("Where the corpora lie")
-    gap_figures.clouds(section, pairs, feature_sets)
-    gap_figures.curves(section, pairs, features)
-    section.heading("What gives them away")
-    importances = section.read("importances").query("feature_set == 'full'")
-    gap_figures.importances(section, pairs, importances)
-    _differences(section, pairs, importances)
-    section.heading("How much the radius matters")
-    gap_figures.cumulative_coverage(section, pairs)
-    gap_figures.ablation(section, pairs)
-    _missed(section, pairs)
+    for at, pair in enumerate(pairs):
+        section.heading(" against ".join(pair))
+        _pair(section, shown, at, pair)
+    section.heading("The figures behind the verdicts")
+    _tables(section, results, {section.name(of): role for of, role in published.items()})
+    if not is_brief:
+        section.figure("overview", *FIGURES["overview"](shown) or ())
+        section.heading("In the paper's features")
+        for name in [name for name in FIGURES if name not in ("traits", "overview")]:
+            section.figure(name, *FIGURES[name](shown) or ())
 
 
-def _tables(
-    section: Section, pairs: Sequence[Pair], results: pd.DataFrame, published: pd.DataFrame
-) -> None:
-    full = results[results.feature_set == "full"]
+def _pair(section: Section, shown: GapResults, position: int, pair: Pair) -> None:
+    learnable = section.read("learnable").query("prior == @pair[0] and against == @pair[1]")
+    coverage = verdict.coverage_sentence(shown.tables["results"], *pair)
+    section.text(" ".join([coverage, *verdict.learnable_sentences(learnable)]))
+    if drawn := traits(shown, pair):
+        section.figure(f"traits_{position + 1}" if position else "traits", *drawn)
+        found = shown.diagnosis(pair)[["part", "sentence", "hint", "share"]]
+        caption = f"All {len(found)} differences, with each one's share of the gap"
+        section.table(found, caption, folded=True)
+    else:
+        section.text("No trait differs by more than chance would explain.")
+
+    for missed in stored.read_json(section.inputs[f"missed_{position}"]):
+        section.text(
+            f"Missed: {missed['table']} of {pair[1]}. The nearest table of {pair[0]} is "
+            f"{missed['nearest']}. {missed['contrast']}"
+        )
+        section.side_by_side(
+            {
+                f"{missed[key]} ({name})": pd.DataFrame(**missed[f"{key}_rows"])
+                for key, name in (("table", pair[1]), ("nearest", pair[0]))
+            }
+        )
+    located = section.read("by_table").query("a == @pair[0] and b == @pair[1]")
+    worst = located.drop(columns=["a", "b"])[:_WORST_SHOWN]
+    worst["differs_in"] = [_explained(text, shown.features) for text in worst.differs_in]
+    caption = f"The tables of {pair[1]} farthest from {pair[0]} (all are in tables/by_table.csv)"
+    section.table(worst, caption, folded=True)
+
+
+def _explained(differs_in: str, features: FeatureSettings) -> str:
+    found = (each.partition(" ") for each in differs_in.split("; ")[:1] if each)
+    return "; ".join(f"{direction}: {explain(name, features)}" for direction, _, name in found)
+
+
+def _tables(section: Section, results: pd.DataFrame, published: Mapping[str, str]) -> None:
     section.text(
         "AUC is how well a classifier tells A's tables from B's: 0.5 is chance. Reach is the share "
         "of B with a table of A close by: about 0.97 when they are alike. Recall is the share of B "
         "within A's radius, and precision the share of A within B's: about 0.95 when alike. Junk "
-        "tables raise recall, so rank priors by reach and AUC, and only at equal n."
+        "tables raise recall, but not reach. Brackets are 95% intervals, and figures can be "
+        f"compared only at equal n. {verdict.CAVEAT}"
     )
+    section.text(_SETS_EXPLAINED)
+    if len(parts := results[results.feature_set.isin(list(PARTS))]):
+        section.table(_readable(parts), "The three parts of the gap.", latex="parts")
     section.table(
-        _readable(full).drop(columns="features"),
-        "Under the full features. A corpus against itself, and against its own other sources "
-        "(by_source), shows what no gap and a natural gap look like.",
+        _readable(full := results[results.feature_set == "full"]).drop(columns="features"),
+        "Under the paper's full features. A corpus against itself shows what no gap looks like. "
+        "Split by source, it shows the gap between two real collections.",
+        latex="gap",
     )
-    gap_figures.overview(section, pairs, results)
-    others = results[results.feature_set != "full"]
-    if len(others):
+    if len(others := results[~results.feature_set.isin(["full", *PARTS])]):
         shares = [f"{a:.0%}, {b:.0%}" for a, b in others[["no_sample_a", "no_sample_b"]].values]
-        readable = _readable(others).drop(columns="verdict").assign(**{"no sample (A, B)": shares})
-        readable.insert(readable.columns.get_loc("n") + 1, "samples", others.samples.to_numpy())
-        section.table(
-            readable, "The other feature sets: n tables give that many samples a side", folded=True
-        )
-    if len(published):
-        section.table(published, "Beside the paper's figures, which are at n = 1,000.")
+        readable = _readable(others).assign(samples=others.samples.to_numpy())
+        readable["no sample (A, B)"] = shares
+        caption = "The other feature sets: n tables give that many samples a side"
+        section.table(readable, caption, folded=True, latex="other_feature_sets")
+    if len(beside := beside_published(full, published)):
+        section.table(beside, "Beside the paper's figures, which are at n = 1,000.")
     if len(refused := section.read("not_compared")):
         section.table(refused, f"{len(refused)} comparisons had too little evidence", folded=True)
     if len(shared := section.read("in_both")):
@@ -77,34 +123,8 @@ def _tables(
 
 def _readable(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
-        {
-            "A": row["a"],
-            "B": row["b"],
-            "features": row["feature_set"],
-            **measures_shown(row),
-            "copied": f"{row['copied']:.0%}",
-            "verdict": grade(row),
-        }
+        {"A": row["a"], "B": row["b"], "features": row["feature_set"]}
+        | measures_shown(row)
+        | {"copied": f"{row['copied']:.0%}", "verdict": verdict.grade(row)}
         for row in results.to_dict("records")
     )
-
-
-def _differences(section: Section, pairs: Sequence[Pair], importances: pd.DataFrame) -> None:
-    widest = [gap_figures.of_pair(importances, pair).nlargest(5, "separation") for pair in pairs]
-    section.table(
-        pd.concat(widest)[["a", "b", "feature", "separation", "median_a", "median_b"]],
-        "The features on which each pair differs most. Separation is the Kolmogorov–Smirnov "
-        "distance: 0 for equal distributions, and 1 for no overlap.",
-    )
-
-
-def _missed(section: Section, pairs: Sequence[Pair]) -> None:
-    section.heading("The tables that are missed worst")
-    tables = section.read("by_table")
-    for a, b in pairs:
-        of_pair = gap_figures.of_pair(tables, (a, b))
-        section.table(
-            of_pair.drop(columns=["a", "b"])[:_WORST_SHOWN],
-            f"The tables of {b} farthest from {a}. All {len(of_pair):,} are in "
-            "tables/by_table.csv.",
-        )

@@ -1,193 +1,231 @@
-"""The figures of the section on the gap."""
+"""The figures of a comparison. The report and the Python API draw the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy.stats import rankdata
+from matplotlib.ticker import PercentFormatter
 
+from tabgap.features.catalogue import TRAITS
+from tabgap.features.explain import explain
 from tabgap.features.paper import full_names
 from tabgap.features.profile import FeatureSettings
-from tabgap.features.samples import read_samples
+from tabgap.features.samples import Samples
+from tabgap.gap.diagnosis import by_family
 from tabgap.gap.neighbours import scaled_by
-from tabgap.report.section import NEUTRAL, Section, panels
+from tabgap.report.section import NEUTRAL, PALETTE, panels
 from tabgap.seeds import rng_for
 
 _MOST_POINTS = 1500
+_TRAITS_DRAWN = 6
 Pair = tuple[str, str]
+Drawn = tuple[Figure, str] | None
+"""A figure and its caption, or None where there is nothing to draw."""
 
 
-def of_pair(frame: pd.DataFrame, pair: Pair) -> pd.DataFrame:
-    return frame[(frame.a == pair[0]) & (frame.b == pair[1])]
+@dataclass(frozen=True)
+class GapResults:
+    """What the figures are drawn from: the result tables, and one seed's samples."""
+
+    pairs: Sequence[Pair]
+    tables: Mapping[str, pd.DataFrame]
+    samples: Mapping[Pair, Sequence[Mapping[str, Samples]]]
+    features: FeatureSettings
+
+    def of_pair(self, table: str, pair: Pair, feature_set: str | None = "full") -> pd.DataFrame:
+        rows = self.tables[table]
+        rows = rows[(rows.a == pair[0]) & (rows.b == pair[1])]
+        return rows[rows.feature_set == feature_set] if feature_set else rows
+
+    def diagnosis(self, pair: Pair) -> pd.DataFrame:
+        rows = self.tables["diagnosis"]
+        return rows[(rows.prior == pair[0]) & (rows.against == pair[1])]
+
+    def colour(self, corpus: str) -> str:
+        names = list(dict.fromkeys(name for pair in self.pairs for name in pair))
+        return PALETTE[names.index(corpus) % len(PALETTE)]
+
+    def vectors(self, pair: Pair, feature_set: str) -> list[np.ndarray]:
+        """Both sides, thinned to one size."""
+        sides = [side[feature_set] for side in self.samples[pair]]
+        size = min(*map(len, sides), _MOST_POINTS)
+        return [side.thinned(size, rng_for("figure")).vectors for side in sides]
 
 
 def _title(pair: Pair) -> str:
     return " against ".join(pair)
 
 
-def _vectors(section: Section, position: int, feature_set: str) -> list[np.ndarray]:
-    """Both sides of a pair under the first seed, thinned to one size."""
-    paths = section.inputs[f"features_{position}"]
-    sides = [read_samples(paths, side, feature_set) for side in "ab"]
-    size = min(*map(len, sides), _MOST_POINTS)
-    return [side.thinned(size, rng_for("figure")).vectors for side in sides]
+def traits(results: GapResults, pair: Pair | None = None) -> Drawn:
+    pair = pair or results.pairs[0]
+    if not len(found := results.diagnosis(pair)[:_TRAITS_DRAWN]):
+        return None
+    sides = [by_family(side) for side in results.samples[pair]]
+    figure, axes = panels(len(found), per_row=3, height=2.4)
+    for axis, row in zip(axes, found.itertuples(), strict=True):
+        values = [side[row.trait].dropna() for side in sides]
+        edges = np.histogram_bin_edges(pd.concat(values), 12)
+        styles: list[dict] = [{"fill": False, "lw": 2}, {"fill": True, "alpha": 0.4}]
+        for own, name, mean, style in zip(
+            values, pair, (row.a, row.b), styles, strict=True):
+            shares = np.histogram(own, edges)[0] / len(own)
+            axis.stairs(shares, edges, color=results.colour(name), label=name, **style)
+            axis.axvline(mean, color=results.colour(name), linestyle=":")
+        axis.set_title(fill(row.label, 38), fontsize="medium")
+        axis.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        if (unit := TRAITS[row.trait].unit) == "yes or no":
+            axis.set_xticks([1 / 24, 23 / 24], ["no", "yes"])
+        elif unit == "share":
+            axis.xaxis.set_major_formatter(PercentFormatter(1))
+    axes[0].set_ylabel("share of tables")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure, (
+        f"The traits in which {pair[0]} differs most from {pair[1]}. Each panel shows how the "
+        "trait is spread over tables, and a dotted line is the mean that the sentence gives."
+    )
 
 
-def overview(section: Section, pairs: Sequence[Pair], results: pd.DataFrame) -> None:
-    figure, axes = panels(len(pairs), height=2.3, sharex=True)
+def overview(results: GapResults) -> Drawn:
+    height = 0.9 + 0.25 * results.tables["results"].feature_set.nunique()
+    figure, axes = panels(len(results.pairs), height=height, sharex=True)
     marks = {"auc": ("o", -0.14, None), "reach": ("s", 0.14, "white")}
-    for axis, pair in zip(axes, pairs, strict=True):
-        rows = of_pair(results, pair)
-        order = list(rows.feature_set)
+    for axis, pair in zip(axes, results.pairs, strict=True):
+        rows = results.of_pair("results", pair, None)
         for name, (marker, shift, face) in marks.items():
             axis.errorbar(
                 rows[name],
-                np.arange(len(order)) + shift,
+                np.arange(len(rows)) + shift,
                 xerr=[rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]],
                 fmt=marker,
-                color=section.colour(pair[0]),
+                color=results.colour(pair[0]),
                 markerfacecolor=face,
             )
         axis.axvline(0.5, color=NEUTRAL, linestyle=":")
-        axis.set_yticks(range(len(order)), order)
-        axis.set(title=_title(pair), xlim=(0, 1.02), ylim=(len(order) - 0.5, -0.5))
+        axis.set_yticks(range(len(rows)), rows.feature_set)
+        axis.set(title=_title(pair), xlim=(0, 1.02), ylim=(len(rows) - 0.5, -0.5))
     keys = [
         Line2D([], [], marker=marker, color=NEUTRAL, markerfacecolor=face, linestyle="")
         for marker, _, face in marks.values()
     ]
     labels = ["AUC (0.5 when alike)", "reach (0.97 when alike)"]
-    figure.legend(keys, labels, loc="outside lower center", ncols=2, frameon=False)
-    section.figure(
-        "overview",
-        figure,
-        "AUC and reach in each feature set, with 95% intervals.",
-    )
+    figure.legend(keys, labels, loc="outside lower center", ncols=2)
+    return figure, "AUC and reach in each feature set, with 95% intervals."
 
 
-def clouds(section: Section, pairs: Sequence[Pair], feature_sets: Sequence[str]) -> None:
-    captions = {
-        "full": "Tables on the first two principal components of their full features. Each "
-        "feature is ranked first, so that a few extreme tables do not set the axes.",
-        "col_hists": "Numeric columns on the first two principal components of their curves.",
-    }
-    for name, feature_set in {"pca_tables": "full", "pca_columns": "col_hists"}.items():
-        if feature_set != "full" and feature_set not in feature_sets:
+def _cloud(feature_set: str, caption: str, results: GapResults) -> Drawn:
+    figure, axes = panels(len(results.pairs), height=3.4)
+    for axis, pair in zip(axes, results.pairs, strict=True):
+        a, b = results.vectors(pair, feature_set)
+        axis.set_title(_title(pair))
+        if len(a) < 2:
+            axis.text(0.5, 0.5, "too few numeric columns", ha="center")
             continue
-        figure, axes = panels(len(pairs), height=3.4)
-        for position, (axis, pair) in enumerate(zip(axes, pairs, strict=True)):
-            a, b = _vectors(section, position, feature_set)
-            axis.set_title(_title(pair))
-            if len(a) < 2:
-                axis.text(0.5, 0.5, "too few numeric columns", ha="center")
-                continue
-            points = np.vstack([a, b])
-            scores, shares = _components(
-                rankdata(points, axis=0) if feature_set == "full" else points
-            )
-            mixed = rng_for("overlap").permutation(len(points))
-            sns.scatterplot(
-                x=scores[mixed, 0],
-                y=scores[mixed, 1],
-                hue=np.repeat(pair, len(a))[mixed],
-                hue_order=pair,
-                palette=list(map(section.colour, pair)),
-                s=12,
-                alpha=0.6,
-                linewidth=0,
-                rasterized=True,
-                ax=axis,
-            )
-            axis.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
-        section.figure(name, figure, captions[feature_set])
+        points = np.vstack([a, b])
+        points = pd.DataFrame(points).rank().to_numpy() if feature_set == "full" else points
+        (scaled,) = scaled_by(points, points)
+        left, spread, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+        shares = spread**2 / max((spread**2).sum(), 1e-300)
+        mixed = rng_for("overlap").permutation(len(points))
+        colours = np.repeat(list(map(results.colour, pair)), len(a))[mixed]
+        scores = (left[:, :2] * spread[:2])[mixed].T
+        axis.scatter(*scores, 12, colours, alpha=0.6, linewidths=0, rasterized=True)
+        axis.legend(
+            [Line2D([], [], marker="o", color=results.colour(of), ls="") for of in pair], pair
+        )
+        axis.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
+    return figure, caption
 
 
-def _components(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    (scaled,) = scaled_by(points, points)
-    left, spread, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
-    return left[:, :2] * spread[:2], spread**2 / max((spread**2).sum(), 1e-300)
-
-
-def curves(section: Section, pairs: Sequence[Pair], features: FeatureSettings) -> None:
+def curves(results: GapResults) -> Drawn:
     by_corpus: dict[str, np.ndarray] = {}
-    for position, pair in enumerate(pairs):
-        for name, vectors in zip(pair, _vectors(section, position, "full"), strict=True):
+    for pair in results.pairs:
+        for name, vectors in zip(pair, results.vectors(pair, "full"), strict=True):
             if len(vectors) > len(by_corpus.get(name, ())):
                 by_corpus[name] = vectors
-    names = np.array(full_names(features))
+    names = np.array(full_names(results.features))
     figure, axes = panels(2, height=3.4)
     for axis, (stem, label) in zip(axes, {"mean": "Mean", "sd": "SD"}.items(), strict=True):
         for name, vectors in by_corpus.items():
             values = vectors[:, np.char.startswith(names, f"curve_{stem}")]
-            bins, colour = np.arange(values.shape[1]), section.colour(name)
+            bins, colour = np.arange(values.shape[1]), results.colour(name)
             axis.plot(bins, values.mean(axis=0), color=colour, label=name, linewidth=1.8)
             quartiles = np.quantile(values, [0.25, 0.75], axis=0)
             axis.fill_between(bins, *quartiles, color=colour, alpha=0.12, linewidth=0)
         axis.set(xlabel="bin", ylabel=f"{label} of a table's column curves")
     axes[0].legend()
-    caption = (
-        "The mean and SD of each table's cumulative column histograms, averaged over the corpus. "
-        "Bands hold the middle half of its tables."
+    return figure, (
+        "A column's curve is its cumulative histogram. These are the mean and SD of each table's "
+        "curves, averaged over the corpus. Bands hold the middle half of its tables."
     )
-    section.figure("curves", figure, caption)
 
 
-def importances(section: Section, pairs: Sequence[Pair], table: pd.DataFrame) -> None:
-    figure, axes = panels(len(pairs), height=2.5)
-    for axis, pair in zip(axes, pairs, strict=True):
-        top = of_pair(table, pair).nlargest(8, "importance")
-        colour = section.colour(pair[0])
-        sns.barplot(top, x="importance", y="feature", color=colour, saturation=1, ax=axis)
-        axis.set(title=_title(pair), xlabel="share of the discriminator's gain", ylabel="")
-    section.figure("importances", figure, "The features that each discriminator relies on most.")
+def importances(results: GapResults) -> Drawn:
+    figure, axes = panels(len(results.pairs), per_row=1, height=2.6, wide=True)
+    for axis, pair in zip(axes, results.pairs, strict=True):
+        top = results.of_pair("importances", pair).nlargest(6, "importance")[::-1]
+        meanings = [fill(explain(name, results.features), 85) for name in top.feature]
+        axis.barh(meanings, top.importance, color=results.colour(pair[0]))
+        axis.tick_params(axis="y", labelsize="small")
+        axis.set(title=_title(pair), xlabel="share of the classifier's gain")
+    return figure, "Those of the paper's features that each classifier relies on most."
 
 
-def cumulative_coverage(section: Section, pairs: Sequence[Pair]) -> None:
-    table = section.read("coverage_curves").query("feature_set == 'full'")
-    figure, axes = panels(len(pairs), height=2.7, sharey=True)
-    for axis, (a, b) in zip(axes, pairs, strict=True):
-        lines = [
-            (of_pair(table, (a, b)), "recall", f"{b} covered (recall)", section.colour(b), "-"),
-            (
-                of_pair(table, (a, b)),
-                "precision",
-                f"{a} covered (precision)",
-                section.colour(a),
-                "-",
-            ),
-            (of_pair(table, (b, b)), "recall", f"{b} by itself", section.colour(b), ":"),
-        ]
-        for rows, measure, label, colour, style in lines:
-            if len(rows):
+def cumulative_coverage(results: GapResults) -> Drawn:
+    figure, axes = panels(len(results.pairs), height=2.7, sharey=True)
+    for axis, (a, b) in zip(axes, results.pairs, strict=True):
+        for pair, measure, label, owner, style in [
+            ((a, b), "recall", f"{b} covered (recall)", b, "-"),
+            ((a, b), "precision", f"{a} covered (precision)", a, "-"),
+            ((b, b), "recall", f"{b} by itself", b, ":"),
+        ]:
+            if len(rows := results.of_pair("coverage_curves", pair)):
+                colour = results.colour(owner)
                 axis.plot(rows.radius_multiple, rows[measure], style, color=colour, label=label)
         axis.axvline(1, color=NEUTRAL, linewidth=0.8)
         axis.set(title=_title((a, b)), xscale="log", xlabel="multiple of the radius")
-        axis.xaxis.set_major_formatter("{x:g}")
+        axis.set_xticks([0.1, 0.3, 1, 3, 10], ["0.1", "0.3", "1", "3", "10"])
+        axis.minorticks_off()
         axis.legend(loc="lower right", fontsize="small")
-    caption = "The share covered as the radius grows. The tables report the value at 1."
-    section.figure("cumulative_coverage", figure, caption)
+    return figure, "The share covered as the radius grows. The tables report the value at 1."
 
 
-def ablation(section: Section, pairs: Sequence[Pair]) -> None:
-    table = section.read("ablation").query("feature_set == 'full'")
-    shown = [(pair, measure) for pair in pairs for measure in ("recall", "precision")]
-    figure, axes = panels(len(shown), per_row=4, height=2.9)
+def ablation(results: GapResults) -> Drawn:
+    shown = [(pair, measure) for pair in results.pairs for measure in ("recall", "precision")]
+    figure, axes = panels(len(shown), per_row=4, height=2.6, sharey=True)
     for axis, (pair, measure) in zip(axes, shown, strict=True):
-        grid = of_pair(table, pair).pivot(index="k", columns="quantile", values=measure)
-        if len(grid):
-            sns.heatmap(
-                grid,
-                vmin=0,
-                vmax=1,
-                cmap="cividis",
-                annot=True,
-                fmt=".2f",
-                annot_kws={"size": 7.5},
-                cbar=False,
-                xticklabels=True,
-                yticklabels=True,
-                ax=axis,
-            )
+        by_quantile = results.of_pair("ablation", pair).groupby("quantile")
+        shades = np.linspace(0.3, 1, len(by_quantile))
+        for (quantile, rows), shade in zip(by_quantile, shades, strict=True):
+            style = {"color": results.colour(pair[0]), "alpha": shade, "label": f"{quantile:g}"}
+            axis.plot(rows.k.astype(str), rows[measure], marker=".", **style)
         axis.set_title(f"{_title(pair)}\n{measure}", fontsize="small")
-    section.figure("ablation", figure, "Recall and precision for each k and quantile.")
+        axis.set(xlabel="k", ylim=(0, 1.02))
+    if axes[0].lines:
+        axes[0].legend(title="quantile", fontsize="x-small")
+    return figure, "Recall and precision for each k and quantile."
+
+
+FIGURES: dict[str, Callable[[GapResults], Drawn]] = {
+    "traits": traits,
+    "overview": overview,
+    "pca_tables": partial(
+        _cloud,
+        "full",
+        "Tables on the first two principal components of the paper's features. Each feature is "
+        "ranked first, so that a few extreme tables do not set the axes.",
+    ),
+    "pca_columns": partial(
+        _cloud,
+        "col_hists",
+        "Numeric columns on the first two principal components of their curves.",
+    ),
+    "curves": curves,
+    "importances": importances,
+    "cumulative_coverage": cumulative_coverage,
+    "ablation": ablation,
+}

@@ -19,9 +19,9 @@ def build(section: Section, prior: str, against: str, is_paper: bool) -> None:
     top, sensitivity = section.read("grid_top"), section.read("sensitivity")
     failed = len(everything) - len(scored)
     section.answer(
-        f"Of {len(everything):,} configurations of {prior}, which give "
+        f"Of {len(everything):,} configurations of {section.name(prior)}, which give "
         f"{scored['sample'].nunique():,} distinct samples, {failed:,} failed. Against "
-        f"{against}, their AUC runs from {scored.auc.min():.3f} to {scored.auc.max():.3f}. "
+        f"{section.name(against)}, their AUC runs from {scored.auc.min():.3f} to {scored.auc.max():.3f}. "
         + validation_sentence(top, "rank", "The best of the top ones")
     )
     if len(idle := sensitivity.parameter[sensitivity.does_nothing]):
@@ -93,7 +93,9 @@ def show_validated(section: Section, table: pd.DataFrame, label: str, name: str)
         table.status == "ok", "failed: " + table.reason
     )
     shown = table[[label, "search_auc", "n", "auc", "reach", "recall", "precision", "joint"]]
-    section.table(shown.assign(settings=settings), "Validated through the prior's own sampling.")
+    section.table(
+        shown.assign(settings=settings), "Validated through the prior's own sampling.", latex=name
+    )
 
 
 def _in_words(parameters: str) -> str:

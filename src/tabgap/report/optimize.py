@@ -22,7 +22,7 @@ def build(section: Section, prior: str) -> None:
 
     figure, (by_auc, by_joint) = panels(2)
     for (optimiser, run), own in scored.groupby(["optimiser", "run"], sort=False):
-        style = {"linestyle": _STYLES[optimiser][0], "color": colour}
+        style: dict = {"linestyle": _STYLES[optimiser][0], "color": colour}
         style["label"] = None if run else optimiser
         by_auc.step(own.trial + 1, own.auc.cummin(), where="post", **style)
         by_joint.step(own.trial + 1, own.joint.cummax(), where="post", **style)

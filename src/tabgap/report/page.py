@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from tabgap.corpora.corpus import census_lines
+from tabgap.corpora.corpus import misshapen_notice
 
 _SKIPPED_SHOWN = 200
 
@@ -44,7 +44,12 @@ def render_page(
 def _skipped_section(
     corpora: pd.DataFrame, skipped: pd.DataFrame, reading: pd.DataFrame
 ) -> dict[str, Any]:
-    blocks = [table_block(corpora, "Each corpus's tables: found = used + skipped.")]
+    blocks = [
+        table_block(
+            corpora,
+            "Each corpus's tables: found = used + skipped. Equal digests mean the very same tables.",
+        )
+    ]
     if len(skipped):
         kinds = skipped.reason.str.replace(r"(?<=^exact duplicate) of .*", "", regex=True)
         counts = skipped.groupby(["corpus", kinds]).size().rename("tables").reset_index()
@@ -60,8 +65,9 @@ def _skipped_section(
     if len(reading):
         caption = f"{len(reading):,} changes in reading or drawing (all in tables/reading.csv)"
         blocks.append(table_block(reading[:_SKIPPED_SHOWN], caption, folded=True))
-    warnings = census_lines(corpora[corpora.misshapen > 0])
-    return {"target": "skipped", "title": "What was skipped", "answers": warnings, "blocks": blocks}
+    misshapen = corpora.query("misshapen > 0")[["corpus", "misshapen"]].values
+    warnings = [{"text": misshapen_notice(*row), "points": []} for row in misshapen]
+    return {"target": "skipped", "title": "The corpora", "answers": warnings, "blocks": blocks}
 
 
 def table_block(frame: pd.DataFrame, caption: str = "", folded: bool = False) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def build(
     performance_figures.scatters(section)
     performance_figures.forest(section, plain)
     caption = "All correlations (tables/correlation.csv). log_n leaves out tasks at distance 0."
-    section.table(_readable(plain), caption, folded=True)
+    section.table(_readable(plain), caption, folded=True, latex="correlations")
     caption = "All partial correlations (tables/partial_correlation.csv)"
     section.table(_readable(partial), caption, folded=True)
     _spread(section, overall)

@@ -30,6 +30,7 @@ SOURCES = {
     "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
 }
+BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest")
 
 
 @dataclass(frozen=True)

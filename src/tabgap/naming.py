@@ -1,34 +1,16 @@
-"""From a command-line word to a corpus's config entry."""
+"""From the word that a user gives for a corpus or a prior to its source."""
 
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from tabgap.config import (
-    OWN_CONFIG,
-    USUAL_CONFIG,
-    Config,
-    load_config,
-    own_config_files,
-    read_value,
-)
+from tabgap.config import Config, read_value
 from tabgap.errors import TabgapError, suggest
 from tabgap.priors.prior import Prior, prior_entry
 from tabgap.priors.saved import is_dump
 from tabgap.settings import explained
-from tabgap.tables.source import Source, parse_source
-
-_BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest")
-
-
-def own_config() -> Config:
-    if USUAL_CONFIG.is_file() and not own_config_files():
-        typer.echo(
-            f"{USUAL_CONFIG} is not tabgap's, so it is not read. Use {OWN_CONFIG}.", err=True
-        )
-    return load_config(own_config_files())
+from tabgap.tables.source import BUILT_IN_PRIORS, Source, parse_source
 
 
 def kept_folder(config: Config) -> Path:
@@ -48,16 +30,21 @@ def resolve(word: str, config: Config) -> tuple[str, Source]:
     return name, source
 
 
+def name_of(function: Callable) -> str:
+    """The name that the command line would give this function's tables."""
+    return _name_for(f"{function.__module__}:{getattr(function, '__name__', 'prior')}")
+
+
 def _entry(word: str, config: Config) -> dict[str, Any]:
     path, kept = Path(word), {path.name: path for path in kept_folder(config).glob("[!.]*")}
     if word in kept:
         return {"source": "kept", "path": kept[word]}
-    if word in _BUILT_IN_PRIORS or (":" in word and not path.exists()):
+    if word in BUILT_IN_PRIORS or (":" in word and not path.exists()):
         return prior_entry(word)
     if not path.exists() and "/" in word:
         raise TabgapError(f"there is no folder {word}")
     if not path.exists():
-        known = suggest(word, [*config.corpora, *_BUILT_IN_PRIORS, *kept])
+        known = suggest(word, [*config.corpora, *BUILT_IN_PRIORS, *kept])
         raise TabgapError(f"{word!r} is not a corpus, a folder or module:function; {known}")
     if is_dump(path):
         return {"source": "dump", "path": path}
@@ -75,17 +62,26 @@ def _name_for(word: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", Path(word).resolve().name).strip("_.-") or "tables"
 
 
-def with_parameters(source: Source, settings: list[str]) -> Source:
-    """A prior with each `key=value` set. Any other source comes back as it is."""
+def parameters(settings: list[str] | None, option: str = "--param") -> dict[str, Any]:
+    """The values that a command line's `key=value` words give."""
+    for setting in settings or ():
+        if "=" not in setting:
+            raise TabgapError(f"{option} {setting}: should be key=value")
+    return {key: read_value(text) for key, _, text in (of.partition("=") for of in settings or ())}
+
+
+def with_parameters(source: Source, changes: Mapping[str, Any]) -> Source:
+    """A prior with these parameters set. Any other source comes back as it is."""
     if not isinstance(source, Prior):
         return source
-    changes = {}
-    for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not equals:
-            raise TabgapError(f"--param {setting}: should be key=value")
-        changes[key] = read_value(text)
     with explained():
-        changed = source.with_params(changes)
+        changed = source.with_params(dict(changes))
     changed.check()
     return changed
+
+
+def resolve_prior(word: str, config: Config, changes: Mapping[str, Any]) -> Prior:
+    source = with_parameters(resolve(word, config)[1], changes)
+    if not isinstance(source, Prior):
+        raise TabgapError(f"{word} is not a prior")
+    return source

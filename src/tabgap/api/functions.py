@@ -1,0 +1,345 @@
+"""The public functions."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from tabgap import naming, progress
+from tabgap.api import sides
+from tabgap.api.result import Result
+from tabgap.api.sides import HAS_TARGET, Side
+from tabgap.corpora.corpus import Corpus, misshapen_notice
+from tabgap.errors import TabgapError, TooFewTables, UnusableTable
+from tabgap.features.explain import explain
+from tabgap.features.preprocess import Preprocess
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.sets import FEATURE_SETS, featurize_table, known_feature_set
+from tabgap.gap import comparison
+from tabgap.gap.diagnosis import differences
+from tabgap.gap.results import REPLAYS, Comparison, replay_notice
+from tabgap.gap.sampling import kinship
+from tabgap.gap.settings import ComparisonSettings
+from tabgap.priors.function import forget_imported
+from tabgap.priors.python import IGNORES_SHAPES, as_prior, as_table
+from tabgap.seeds import keeping_globals
+from tabgap.settings import explained
+from tabgap.tables.source import Request
+from tabgap.tables.table import Table
+
+TableLike: TypeAlias = pd.DataFrame | np.ndarray | tuple[Any, Any]
+
+
+def featurize(table: TableLike, feature_set: str = "full") -> np.ndarray:
+    """Describe a table by numbers that ignore its names, units and order.
+
+    Parameters
+    ----------
+    table : DataFrame, 2-D array or (X, y)
+        Missing and infinite cells are left out of each statistic.
+    feature_set : str
+        Which features to compute. `task` takes the last column as the target, unless the table is
+        from `load` and has none. `feature_names` names the values.
+
+    Returns
+    -------
+    ndarray of shape (samples, features)
+        A sample is the table, or under `col_hists` one of its numeric columns. A table that
+        yields no sample gives no row. No feature is ever NaN.
+
+    Examples
+    --------
+    >>> featurize(pd.DataFrame({"size": [1.5, 2.0, None, 7.0], "kind": list("aabc")})).shape
+    (1, 70)
+    """
+    needs_target = FEATURE_SETS[known_feature_set(feature_set)].needs_target
+    frame = as_table(table, "the table is")
+    held = Table.from_frame(frame, frame.attrs.get(HAS_TARGET, needs_target))
+    return featurize_table(held, [feature_set], FeatureSettings())[feature_set]
+
+
+def feature_names(feature_set: str = "full") -> dict[str, str]:
+    """Name the values that `featurize` gives.
+
+    Parameters
+    ----------
+    feature_set : str
+        Which features.
+
+    Returns
+    -------
+    dict
+        Each feature's name, in order, with what it measures in plain words.
+
+    Examples
+    --------
+    >>> list(feature_names("scalars"))[:2]
+    ['categorical_share', 'missing_share']
+    """
+    names = FEATURE_SETS[known_feature_set(feature_set)].names(FeatureSettings())
+    return {name: explain(name) for name in names}
+
+
+def load(corpus: str | Path) -> Mapping[str, pd.DataFrame]:
+    """Open a corpus, to look at its tables or to pass some of them to `compare`.
+
+    Parameters
+    ----------
+    corpus : str or Path
+        A built-in corpus such as "rdatasets" or "uci", one in the config, or a folder.
+
+    Returns
+    -------
+    mapping of str to DataFrame
+        The tables that a comparison would use, by id, with their own names and labels. Each is
+        read when it is asked for. A long file of a folder comes as the 512 rows that are used.
+
+    Examples
+    --------
+    >>> load("uci")["glass"].shape
+    (214, 10)
+    """
+    if not isinstance(corpus, str | Path):
+        raise TabgapError(
+            f"load takes a corpus's name or a folder, and not a {type(corpus).__name__}"
+        )
+    name, source = naming.resolve(str(corpus), config := sides.own_config())
+    with progress.shown_as_bars():
+        return sides.build(
+            config.model_copy(update={"corpora": config.corpora | {name: source}}), name
+        )
+
+
+def sample(
+    prior: str | Path | Callable[..., Any],
+    n: int,
+    seed: int = 0,
+    *,
+    rows: int | None = None,
+    columns: int | None = None,
+    **params: Any,
+) -> list[pd.DataFrame]:
+    """Draw tables from a prior. The caller's random generators are left as they were.
+
+    Parameters
+    ----------
+    prior : str, Path or function
+        A built-in prior's name, a function `sample(rng, rows, columns)` or its "module:function",
+        or a prior's file.
+    n : int
+        How many tables. A draw that the prior declines is replaced, with a warning.
+    seed : int
+        With `params`, it decides the tables. Other `params` give independent tables.
+    rows, columns : int, optional
+        Each table's shape, where `columns` counts the target. By default, the prior's own.
+    **params
+        The prior's parameters.
+
+    Returns
+    -------
+    list of DataFrame
+        Each has its target last.
+
+    Examples
+    --------
+    >>> [table.shape for table in sample("forest", 2, rows=100, columns=6, max_depth=3)]
+    [(100, 6), (100, 6)]
+    """
+    source = as_prior(prior, params).model_copy(update={"seed": seed})
+    for what, count in {"n": n, "rows": rows or 1, "columns": columns or 1}.items():
+        if not isinstance(count, Integral) or count < (what != "n"):
+            raise TabgapError(f"{what} must be a count, and not {count!r}")
+    source.prepare()
+    shapes = [(rows or source.rows, columns)] if rows or columns else []
+    # From one seed, two settings would give many tables twice, and look closer than chance.
+    changed = source.model_dump(mode="json", exclude_defaults=True).get("params")
+    name = f"sample {sorted(changed.items())}" if changed else "sample"
+    tables: list[pd.DataFrame] = []
+    entries = source.entries(Request(name, 2 * n + 20, shapes))
+    with keeping_globals(), progress.shown_as_bars():
+        for entry in takewhile(lambda _: len(tables) < n, entries):
+            try:
+                tables.append(pd.DataFrame(entry.load()))
+                tables[-1].attrs = {HAS_TARGET: True}
+            except UnusableTable as error:
+                warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
+            progress.report("drawing", len(tables), n)
+    if len(tables) < n:
+        raise TabgapError(f"{prior} gave only {len(tables)} tables in {len(entries)} draws")
+    return tables
+
+
+def compare(
+    tables_a: Side,
+    tables_b: Side,
+    *,
+    feature_sets: Sequence[str] | None = None,
+    sample_size: int = 500,
+    rounds: int = 20,
+    seed: int | Sequence[int] = 0,
+    match_rows: bool = True,
+    min_rows: int = 64,
+    families: bool | tuple[bool, bool] = True,
+    preprocess: Preprocess = "raw",
+    features: Mapping[str, Any] | None = None,
+    coverage: Mapping[str, Any] | None = None,
+    targets: bool | tuple[bool, bool] | None = None,
+    params: Mapping[str, Any] | None = None,
+    own_shapes: bool = False,
+) -> Result:
+    """Measure how far a prior's tables are from real ones, exactly as the workflow does.
+
+    Parameters
+    ----------
+    tables_a, tables_b : name, folder, function or tables
+        The prior, and the real tables. Tables are DataFrames, arrays or (X, y) pairs.
+    feature_sets : sequence of str, optional
+        By default, all of them.
+    sample_size : int
+        Tables a side, at most.
+    rounds : int
+        Rounds of the discriminator, for each seed.
+    seed : int or sequence of int
+        Each seed draws its own sample, and the results are their mean.
+    match_rows : bool
+        Cut both sides to the same row counts, so that length alone is no gap.
+    min_rows : int
+        A table with fewer rows is skipped.
+    families : bool or (bool, bool)
+        Count the exports of one data set as one piece of evidence. `(False, True)` does so for B
+        alone, which suits a prior that names its columns.
+    preprocess : {"raw", "standardize", "power", "quantile"}
+        Put the numeric columns of both sides through TabICL's input pipeline first.
+    features, coverage : mapping, optional
+        The keys of those parts of the config, such as `{"k": 3}`.
+    targets : bool or (bool, bool), optional
+        Whether the last column of each table given is its target. By default it is for (X, y)
+        pairs, for tables from `sample`, and where it is named `target`, `y`, `class` or `label`,
+        or if `task` is asked for by name. Other tables take a derived target.
+    params : mapping, optional
+        The parameters of prior A.
+    own_shapes : bool
+        Leave a prior its own shapes. By default it is given those of B's tables.
+
+    Returns
+    -------
+    Result
+        A DataFrame with a row a feature set: `auc`, `recall`, `precision` and `reach` with their intervals, and
+        `copied`. `attrs["skipped"]` lists the tables left out, and `attrs["not_compared"]` the
+        feature sets that too few tables yield, with reasons. It also has `verdict`, `diagnosis`,
+        `learnable`, `importances` and `figure(name)`.
+
+    Examples
+    --------
+    >>> narrow, wide = (sample("forest", 30, rows=64, columns=count) for count in (3, 30))
+    >>> compare(narrow, wide, feature_sets=["full"], rounds=2).auc.tolist()
+    [1.0]
+    """
+    names = [feature_sets] if isinstance(feature_sets, str) else feature_sets or FEATURE_SETS
+    sets = {name: FEATURE_SETS[known_feature_set(name)] for name in names}
+    with explained():
+        settings = ComparisonSettings.model_validate(
+            {"sample_size": sample_size, "bootstrap_rounds": rounds, "match_rows": match_rows}
+            | {"preprocess": preprocess, "features": features or {}, "coverage": coverage or {}}
+        )
+    targets = True if targets is None and "task" in (feature_sets or ()) else targets
+    with progress.shown_as_bars():
+        a, b = _corpora(
+            tables_a, tables_b, sample_size, min_rows, families, targets, params, own_shapes
+        )
+        kin, seeds = [kinship(a, b)], np.ravel(seed).tolist()
+        # The first seed is described in every set, for the diagnosis and the figures.
+        described = [
+            comparison.describe(
+                [a], b, FEATURE_SETS if each == seeds[0] else sets, settings, each, kin
+            )
+            for each in seeds
+        ]
+        result = Comparison.joined(
+            comparison.measure_sets(own, sets, settings, each)
+            for own, each in zip(described, seeds, strict=True)
+        )
+    not_compared = {each.feature_set: each.reason for each in result.refused}
+    if not result.measured:
+        raise TooFewTables("; ".join(f"{name}: {why}" for name, why in not_compared.items()))
+    table = Result.of(result, [side.samples for side in described[0]], settings.features)
+    shared = {*a.index.digest} & {*b.index.digest}
+    table.attrs["not_compared"] = not_compared
+    table.attrs["skipped"] = [
+        (role, int(id) if id.isdigit() else id, reason or "found on both sides")
+        for role, side in (("a", a), ("b", b))
+        for id, reason, digest in side.found[["table", "reason", "digest"]].values
+        if reason or digest in shared
+    ]
+    return table
+
+
+def diagnose(
+    a: Side,
+    b: Side,
+    *,
+    sample_size: int = 500,
+    seed: int = 0,
+    min_rows: int = 64,
+    families: bool | tuple[bool, bool] = True,
+    targets: bool | tuple[bool, bool] | None = None,
+    params: Mapping[str, Any] | None = None,
+    own_shapes: bool = False,
+) -> pd.DataFrame:
+    """Say what to change in a prior, so that its tables are more like real ones.
+
+    Parameters
+    ----------
+    a, b : name, folder, function or tables
+        The prior, and the real tables.
+    sample_size, seed, min_rows, families, targets, params, own_shapes
+        As for `compare`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each trait that differs beyond chance, largest first, and none if the sides are
+        alike: `trait`, the sides' values `a` and `b`, `effect` (their distance in SDs), the
+        `sentence` that says so, and a `hint` on what to do.
+
+    Examples
+    --------
+    >>> def plain(rng, rows, columns):
+    ...     return rng.normal(size=(rows, columns - 1)), rng.integers(2, size=rows)
+    >>> "learnable_class" in diagnose(plain, "uci", sample_size=50).trait.values
+    True
+    """
+    sets = {name: FEATURE_SETS[name] for name in ("traits", "task")}
+    with progress.shown_as_bars():
+        prior, real = _corpora(a, b, sample_size, min_rows, families, targets, params, own_shapes)
+        settings = ComparisonSettings(sample_size=sample_size)
+        sampled = comparison.describe([prior], real, sets, settings, seed)
+    if (copied := sampled[0].copied) > REPLAYS:
+        warnings.warn(replay_notice(prior.name, real.name, copied), stacklevel=2)
+    return differences(sampled[0].samples, sampled[1].samples)
+
+
+def _corpora(
+    a: Side,
+    b: Side,
+    sample_size: int,
+    min_rows: int,
+    families: bool | tuple[bool, bool],
+    targets: bool | tuple[bool, bool] | None,
+    params: Mapping[str, Any] | None,
+    own_shapes: bool,
+) -> tuple[Corpus, Corpus]:
+    forget_imported()
+    config = sides.own_config(sample_size=sample_size, min_rows=min_rows)
+    related, marked = (np.broadcast_to(np.array(each), 2).tolist() for each in (families, targets))
+    real = sides.as_corpus(b, "b", config, related[1], marked[1])
+    shapes = () if own_shapes else real.shapes()
+    prior = sides.as_corpus(a, "a", config, related[0], marked[0], shapes, params, real.name)
+    if misshapen := prior.changes.count(IGNORES_SHAPES):
+        warnings.warn(misshapen_notice(prior.name, misshapen), stacklevel=3)
+    return prior, real

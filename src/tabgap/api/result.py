@@ -1,0 +1,85 @@
+"""What `tabgap.compare` returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tabgap.errors import TabgapError, suggest
+from tabgap.features.explain import explain
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.samples import Samples
+from tabgap.gap import diagnosis, verdict
+from tabgap.gap.results import Comparison
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(pd.DataFrame):
+    """A DataFrame with a row a feature set, which can also explain and draw itself."""
+
+    _metadata = ["_comparison", "_samples", "_features"]  # noqa: RUF012 (pandas' own name)
+    _comparison: Comparison
+    _samples: Sequence[Mapping[str, Samples]]
+    _features: FeatureSettings
+
+    @classmethod
+    def of(
+        cls,
+        comparison: Comparison,
+        samples: Sequence[Mapping[str, Samples]],
+        features: FeatureSettings,
+    ) -> "Result":
+        result = cls(comparison.summary().drop(columns=["a", "b"]))
+        result._comparison, result._samples, result._features = comparison, samples, features
+        return result
+
+    @property
+    def _pair(self) -> tuple[str, str]:
+        return self._comparison.measured[0].a, self._comparison.measured[0].b
+
+    @property
+    def verdict(self) -> str:
+        """The finding in a sentence or two."""
+        return verdict.verdict(self._comparison.summary(), *self._pair)
+
+    @property
+    def diagnosis(self) -> pd.DataFrame:
+        """What differs, as `tabgap.diagnose` gives it."""
+        return diagnosis.differences(self._samples[0], self._samples[1])
+
+    @property
+    def learnable(self) -> pd.DataFrame:
+        """For each kind of target, the share of each side's that a simple model can learn."""
+        return diagnosis.learnable_shares(*self._samples)
+
+    @property
+    def importances(self) -> pd.DataFrame:
+        """Each feature by name, with its `meaning`, `importance`, `separation` and medians."""
+        table = self._comparison.averaged("importances", "feature").drop(columns=["a", "b"])
+        return table.assign(meaning=[explain(name, self._features) for name in table.feature])
+
+    def figure(self, name: str = "traits") -> "Figure":
+        """One of the report's figures, to show, restyle or save.
+
+        The names are those of the files in `results/figures/gap`: `traits`, `overview`,
+        `pca_tables`, `pca_columns`, `curves`, `importances`, `cumulative_coverage` and `ablation`.
+        """
+        from tabgap.report.gap_figures import FIGURES, GapResults
+        from tabgap.report.section import styled
+
+        if name not in FIGURES:
+            raise TabgapError(f"unknown figure {name!r}; {suggest(name, FIGURES)}")
+        (a, b), comparison = self._pair, self._comparison
+        tables: dict[str, Any] = comparison.details() | {
+            "results": comparison.summary(),
+            "diagnosis": self.diagnosis.assign(prior=a, against=b),
+        }
+        with styled():
+            drawn = FIGURES[name](
+                GapResults([(a, b)], tables, {(a, b): self._samples}, self._features)
+            )
+        if not drawn:
+            raise TabgapError("no trait differs by more than chance, so there is none to draw")
+        return drawn[0]

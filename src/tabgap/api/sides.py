@@ -1,0 +1,149 @@
+"""From what a user passes as one side of a comparison to a corpus."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from tabgap import naming, progress
+from tabgap.config import Config, load_config, own_config_files
+from tabgap.corpora.build import require_enough, to_record
+from tabgap.corpora.corpus import Corpus
+from tabgap.errors import TabgapError, suggest
+from tabgap.plan.corpora import Originals, plan_corpus, plan_originals
+from tabgap.plan.planner import Planner
+from tabgap.priors.prior import Prior
+from tabgap.priors.python import PythonPrior, as_table
+from tabgap.runs.job import File
+from tabgap.runs.run import run_here
+from tabgap.runs.store import Store
+from tabgap.seeds import keeping_globals
+from tabgap.tables.source import Entry, Request, Source
+
+Side: TypeAlias = str | Path | Callable[..., Any] | Iterable[Any]
+"""A name, a folder, a prior's function, or tables: DataFrames, arrays or (X, y) pairs."""
+HAS_TARGET = "has_target"
+"""The key in a frame's `attrs` that says whether its last column is a target."""
+_TARGET_NAMES = ("target", "y", "class", "label")
+
+
+class Tables(Mapping[str, pd.DataFrame]):
+    """A corpus's tables by id. Each is read from its source when it is asked for."""
+
+    def __init__(self, corpus: Corpus, originals: Originals) -> None:
+        self.corpus, self._originals = corpus, originals
+
+    def __getitem__(self, id: str) -> pd.DataFrame:
+        if id not in self.corpus.index.index:
+            raise KeyError(f"{self.corpus.name} has no table {id!r}; {suggest(id, self)}")
+        frame = self._originals.frame(id)
+        frame.attrs[HAS_TARGET] = bool(self.corpus.index.has_target[id])
+        return frame
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.corpus.index.index)
+
+    def __len__(self) -> int:
+        return len(self.corpus.index)
+
+    def __repr__(self) -> str:
+        return f"<the {len(self):,} tables of {self.corpus.name}>"
+
+
+def build(config: Config, name: str, store: Path | None = None) -> Tables:
+    """One of a config's corpora, built as the workflow builds it, or taken from a store."""
+    files = plan_corpus(plan := Planner(config), name)
+    assert isinstance(files.index, File)
+    run_here([files.index.job], Store(store or Path(_store_of_this_process().name)))
+    return Tables(files.open(), plan_originals(plan, name))
+
+
+@cache
+def _store_of_this_process() -> TemporaryDirectory:
+    return TemporaryDirectory(prefix="tabgap-")
+
+
+def own_config(**overrides: Any) -> Config:
+    """The corpora of the current folder's config. Its other settings do not reach the API."""
+    found = load_config(own_config_files()).plain()
+    return load_config([], {key: found[key] for key in ("corpora", "results")} | overrides)
+
+
+def source_of(side: Side, config: Config) -> tuple[str, Source] | None:
+    """The name and source of a side, or None if it is given as tables."""
+    if isinstance(side, str | Path):
+        return naming.resolve(str(side), config)
+    if callable(side) and not isinstance(side, Iterable):
+        return naming.name_of(side), PythonPrior.of(side)
+    return None
+
+
+def as_corpus(
+    side: Side,
+    role: str,
+    config: Config,
+    families: bool,
+    targets: bool | None,
+    shapes: Sequence[tuple[int, int]] = (),
+    params: Mapping[str, Any] | None = None,
+    other: str = "",
+) -> Corpus:
+    """`shapes` are for a prior that can take them, and `other` is the other side's name."""
+    if isinstance(side, Tables):
+        return side.corpus
+    if not (named := source_of(side, config)):
+        if params:
+            raise TabgapError("params needs a prior that is drawn now, and A is given as tables")
+        return _of_tables(role, side, families, targets, config.min_rows)
+    name, source = named[0], naming.with_parameters(named[1], params or {})
+    name += "-2" * (name == other)  # so that a prior against itself is two independent draws
+    if not isinstance(source, Prior):
+        source = source.model_copy(update={"families": source.families and families})
+        return build(
+            config.model_copy(update={"corpora": config.corpora | {name: source}}), name
+        ).corpus
+    # In this process, where a notebook's function lives.
+    source.prepare()
+    if not shapes and (donor := source.shapes_donor()):
+        shapes = build(config, donor).corpus.shapes()
+    entries = source.entries(Request(name, config.pool, shapes if source.takes_shapes() else ()))
+    with keeping_globals():
+        return _of_entries(name, source, entries, config.min_rows, "drawing")
+
+
+def _of_tables(
+    name: str, given: Any, families: bool, targets: bool | None, min_rows: int
+) -> Corpus:
+    if isinstance(given, pd.DataFrame) or not isinstance(given, Iterable):
+        raise TabgapError(
+            f"side {name} is one {type(given).__name__}. Give a list of tables, a prior's "
+            "function, a corpus's name or a folder."
+        )
+    tables = given.values() if isinstance(given, Mapping) else given
+    frames = [as_table(each, f"a table of {name} is") for each in tables]
+    said = [
+        frame.attrs.get(HAS_TARGET, targets or str(frame.columns[-1]).lower() in _TARGET_NAMES)
+        for frame in frames
+        if frame.shape[1]
+    ]
+    kind = _WithTargets if sum(said) > 0.9 * len(said) and targets is not False else Source
+    entries = [Entry(f"{at:06}", partial(lambda frame: frame, of)) for at, of in enumerate(frames)]
+    return _of_entries(name, kind(source="memory", families=families), entries, min_rows, "reading")
+
+
+def _of_entries(
+    name: str, source: Source, entries: Sequence[Entry], min_rows: int, doing: str
+) -> Corpus:
+    tracked = progress.track(entries, f"{doing} {name}", len(entries))
+    records = [to_record(source, min_rows, entry) for entry in tracked]
+    corpus = Corpus.of_records(name, records, source.families and not source.is_synthetic)
+    require_enough(name, corpus.found, min_rows)
+    corpus.changes = [change["change"] for record in records for change in record.changes]
+    return corpus
+
+
+class _WithTargets(Source):
+    has_targets = True

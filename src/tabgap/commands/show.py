@@ -1,0 +1,113 @@
+"""`tabgap show`: one table of a corpus or a prior."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tabgap.errors import TabgapError, suggest
+
+if TYPE_CHECKING:
+    from tabgap.api.sides import Tables
+
+_NEIGHBOURS = 3
+
+
+def show(
+    corpus: Annotated[str, typer.Argument(help="A corpus's name, a folder or module:function.")],
+    table: Annotated[
+        str, typer.Argument(help="A table's id, as the report and by_table.csv give it.")
+    ],
+    against: Annotated[
+        str | None,
+        typer.Option(
+            help="Where to look for its neighbours. By default, the last comparison's other side."
+        ),
+    ] = None,
+) -> None:
+    """Show one table: its first rows, its traits, and its nearest neighbours."""
+    from tabgap import naming, progress, stored
+    from tabgap.api.sides import build
+    from tabgap.commands.compare import last_comparison
+    from tabgap.commands.workflow import own_config
+    from tabgap.config import load_config, own_config_files
+    from tabgap.runs.ledger import STATE
+
+    config = own_config()
+    store, last = Path(config.reuse_from or config.results, STATE, "store"), last_comparison(config)
+    compared = load_config(own_config_files(), stored.read_json(last)) if last.exists() else config
+
+    def opened(word: str) -> "Tables":
+        """As the last comparison had it, if it was in that, so that the ids mean the same."""
+        name, source = naming.resolve(word, compared if word in compared.corpora else config)
+        known = compared.corpora.get(name)
+        is_same = known and all(
+            dict(known).get(k) == dict(source).get(k) for k in ("path", "function")
+        )
+        if is_same and any(name in pair for pair in compared.pairs):
+            return build(compared, name, store)
+        return build(
+            config.model_copy(update={"corpora": config.corpora | {name: source}}), name, store
+        )
+
+    with progress.shown_as_bars():
+        own = opened(corpus)
+        if (
+            id := table if table in own.corpus.index.index else table.zfill(6)
+        ) not in own.corpus.index.index:
+            skipped = own.corpus.skipped.set_index("table").reason
+            raise TabgapError(
+                f"{own.corpus.name} skips {table}: {skipped[table]}"
+                if table in skipped
+                else f"{own.corpus.name} has no table {table!r}; {suggest(table, list(own)[:5000])}"
+            )
+        partners = [
+            b if a == own.corpus.name else a
+            for a, b in compared.pairs[::-1]
+            if own.corpus.name in (a, b)
+        ]
+        other = against or (partners[0] if partners and last.exists() else None)
+        lines = _described(own, id) + _neighbours(own, id, opened(other) if other else own)
+    typer.echo("\n".join("".join(filter(str.isprintable, line)) for line in lines))
+
+
+def _described(tables: "Tables", id: str) -> list[str]:
+    from tabgap.gap.diagnosis import table_traits
+    from tabgap.gap.examples import first_rows
+
+    frame, (table,) = tables[id], tables.corpus.load([id])
+    lines = [f"{id} of {tables.corpus.name}: {len(frame):,} rows × {frame.shape[1]:,} columns", ""]
+    lines += first_rows(frame).to_string(index=False).splitlines()
+    for part, own in table_traits(table).groupby("part", sort=False):
+        lines += [
+            "",
+            f"Traits of its {part}:",
+            *(f"{r.text:>8}  {r.label}" for r in own.itertuples()),
+        ]
+    return lines
+
+
+def _neighbours(tables: "Tables", id: str, among: "Tables") -> list[str]:
+    import numpy as np
+
+    from tabgap.gap.examples import contrast, first_rows
+    from tabgap.gap.neighbours import nearest, scaled_by
+    from tabgap.gap.settings import Viewing
+    from tabgap.search.evaluator import full_features
+
+    (table,), name = tables.corpus.load([id]), among.corpus.name
+    others = ((key, of) for key, of in among.corpus.stream() if among is not tables or key != id)
+    vectors = {key: full_features(of, Viewing()) for key, of in others}
+    points, query = np.array(list(vectors.values())), full_features(table, Viewing())[None]
+    query, points = scaled_by(np.vstack([points, query]), query, points)
+    (distances,), (positions,) = nearest(query, points, _NEIGHBOURS)
+    ids = [list(vectors)[at] for at in positions]
+    lines = ["", f"Its nearest neighbours in {name}, in the paper's features:"]
+    for key, distance, near in zip(ids, distances, among.corpus.load(ids), strict=True):
+        lines += [f"  {key}, at {distance:.2f}. {contrast(table, near)}"]
+    return [
+        *lines,
+        "",
+        f"{ids[0]}:",
+        *first_rows(among[ids[0]]).to_string(index=False).splitlines(),
+    ]
