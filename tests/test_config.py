@@ -108,7 +108,7 @@ def test_a_number_with_an_exponent_is_a_number(tmp_path):
 
 def test_the_public_names_are_listed_typed_and_documented(tmp_path):
     assert dir(tabgap) == sorted(tabgap.__all__)
-    for name in set(tabgap.__all__) - {"TabgapError", "read_table", "PriorStream"}:
+    for name in set(tabgap.__all__) - {"TabgapError", "read_table"}:
         parts = ["Parameters", "Yields" if name == "PriorStream" else "Returns", ">>>"]
         assert all(part in getattr(tabgap, name).__doc__ for part in parts), name
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tabgap.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from tabgap.api.functions import compare, diagnose, feature_names, featurize, load, sample
     from tabgap.errors import TabgapError
@@ -11,7 +13,6 @@ if TYPE_CHECKING:
     from tabgap.priors.stream import PriorStream
     from tabgap.tables.reading import read_table
 
-__version__ = "0.2.0"
 __all__ = [
     "PriorStream",
     "TabgapError",

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from tabgap import __version__, stored
+from tabgap import stored
 from tabgap.config import Config
 from tabgap.content import digests
 from tabgap.content.code import LIBRARY, package_version
@@ -19,6 +19,7 @@ from tabgap.plan.corpora import count_corpora, plan_corpus
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.runs.job import Code, Context, Job, Needs
 from tabgap.stored import AnyPath
+from tabgap.version import __version__
 
 TARGETS: dict[str, Callable[[Planner], Stage]] = {
     "all": gap.plan_gap,
