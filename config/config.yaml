@@ -18,7 +18,7 @@ pairs:                              # [A, B], where A is the prior
 feature_sets: [full, scalars, histograms, col_hists, corr_hists, task, traits, columns, dependence]
 seeds: [0, 1, 2]
 sample_size: 500                    # tables a side
-bootstrap_rounds: 20                # for each seed
+bootstrap_rounds: 10                # for each seed
 min_rows: 64
 match_rows: true                    # so that length alone is no gap
 preprocess: raw                     # or standardize, power, quantile

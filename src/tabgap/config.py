@@ -80,7 +80,7 @@ class Config(Settings):
     """Each seed draws its own sample of both corpora."""
     sample_size: int = Field(500, ge=20, le=10_000_000)
     """Tables a side, at most. A prior is drawn once, into a pool of twice this."""
-    bootstrap_rounds: int = Field(20, ge=2, le=100_000)
+    bootstrap_rounds: int = Field(10, ge=2, le=100_000)
     """Rounds of the discriminator, for each seed."""
     min_rows: int = Field(64, ge=1, le=512)
     """A table with fewer rows is skipped."""

@@ -16,7 +16,7 @@ from tabgap.seeds import rng_for
 REACH_NEIGHBOUR = 5
 RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
 """Where the cumulative coverage curves are taken, in units of the radius."""
-SUBSAMPLES = 40
+SUBSAMPLES = 20
 _ENOUGH_SAMPLES = 500  # in a subsample, so that a large comparison's time does not grow tenfold
 _FEWEST_FAMILIES = 10
 
@@ -37,7 +37,7 @@ class Cover:
     def __init__(
         self, points: np.ndarray, families: np.ndarray, queries: np.ndarray, max_k: int
     ) -> None:
-        self._within = nearest(points, points, max_k, codes(families))[0]
+        self._within = nearest(points, points, max_k, families)[0]
         self._between, self.nearest = nearest(queries, points, max_k)
 
     def distances(self, k: int) -> np.ndarray:
@@ -52,8 +52,8 @@ class Cover:
 
 
 def largest_k(*sides: np.ndarray) -> int:
-    """The most neighbours that every point has outside its own family."""
-    return min(len(labels) - np.bincount(codes(labels), minlength=1).max() for labels in sides)
+    """The most neighbours that every point has outside its own family, from their `codes`."""
+    return min(len(labels) - np.bincount(labels, minlength=1).max() for labels in sides)
 
 
 class Covers:
@@ -68,6 +68,7 @@ class Covers:
         k: int,
         other_ks: Sequence[int] = (),
     ) -> None:
+        families_a, families_b = codes(families_a), codes(families_b)
         if (available := largest_k(families_a, families_b)) < k:
             raise TooFewTables(
                 f"coverage needs k = {k} neighbours outside a point's family, "
@@ -112,7 +113,7 @@ def reached(a: np.ndarray, b: np.ndarray, families_b: np.ndarray, by_a: Cover) -
         raise TooFewTables(f"reach needs {REACH_NEIGHBOUR} points of b outside each one's family")
     a, b = scaled_by(b, a, b)
     # Within a family of six exports, nothing but another export would be near enough.
-    own = nearest(b, b, REACH_NEIGHBOUR, codes(families_b))[0][:, -1]
+    own = nearest(b, b, REACH_NEIGHBOUR, families_b)[0][:, -1]
     # The nearest point under the cover's scaling often settles it, which saves a search.
     gaps = a[by_a.nearest[:, 0]] - b
     hits = np.sqrt(np.vecdot(gaps, gaps)) <= own
@@ -161,7 +162,7 @@ def coverage(
     if min(len(a), len(b)) <= k:
         raise TooFewTables(f"coverage needs more than k = {k} samples a side")
     families = family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")
-    return Covers(a, b, codes(families[0]), codes(families[1]), k).coverage(quantile)
+    return Covers(a, b, families[0], families[1], k).coverage(quantile)
 
 
 def deviations(a: Samples, b: Samples, seed: int, settings: CoverageSettings) -> dict[str, list]:
@@ -212,7 +213,7 @@ def by_table(
 ) -> pd.DataFrame:
     """One row a table of B, farthest first."""
     scaled_a, scaled_b = scaled_by(np.vstack([a.vectors, b.vectors]), a.vectors, b.vectors)
-    cover = Cover(scaled_a, a.families, scaled_b, settings.k)
+    cover = Cover(scaled_a, codes(a.families), scaled_b, settings.k)
     gaps = scaled_b - sum(scaled_a[neighbour] for neighbour in cover.nearest.T) / settings.k
     widest = np.argsort(-np.abs(gaps), axis=1, kind="stable")[:, :3]
     differs_in = [

@@ -49,6 +49,7 @@ _MIN_BLOCK_ROWS = 64
 _SPARE = 2  # extra candidates, in case rounding has swapped the last ones
 _FLOAT32_SAFE = 1e15  # squares of larger values could overflow
 _UNDERFLOW = 1e-30
+_FEW = 12  # picking this many minima one by one is faster than a partition
 
 
 def nearest(
@@ -63,7 +64,7 @@ def nearest(
     member of its own group. A distance is infinite where there is no such point left.
     """
     search = partial(_search, points, k, groups)
-    centre = np.median(points[:: 1 + len(points) // 256], axis=0)
+    centre = np.median(points[:: 1 + len(points) // 32], axis=0)
     everyone = np.arange(len(queries))
     if max(np.abs(side).max(initial=0) for side in (queries, points)) > _FLOAT32_SAFE:
         return search(queries, everyone, centre, np.float64)[:2]
@@ -126,6 +127,8 @@ def _smallest(scores: np.ndarray, count: int, fold: int = 16) -> np.ndarray:
     """Positions of each row's `count` smallest scores, in any order."""
     rows, width = scores.shape
     lanes = width // fold
+    if lanes < 4 * count and count <= _FEW:
+        return _pick_off(scores.copy(), count)
     if lanes < 4 * count:
         return np.argpartition(scores, count - 1, axis=1)[:, :count]
     # The smallest scores lie in the lanes with the smallest minima, and a minimum is far
