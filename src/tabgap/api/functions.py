@@ -150,10 +150,8 @@ def sample(
     >>> [table.shape for table in sample("forest", 2, rows=100, columns=6, max_depth=3)]
     [(100, 6), (100, 6)]
     """
-    source = as_prior(prior, params).model_copy(update={"seed": seed})
-    for what, count in {"n": n, "rows": rows or 1, "columns": columns or 1}.items():
-        if not isinstance(count, Integral) or count < (what != "n"):
-            raise TabgapError(f"{what} must be a count, and not {count!r}")
+    _require_counts(n=n, seed=seed, rows=rows or 1, columns=columns or 1)
+    source = as_prior(prior, params).model_copy(update={"seed": int(seed)})
     source.prepare()
     shapes = [(rows or source.rows, columns)] if rows or columns else []
     # From one seed, two settings would give many tables twice, and look closer than chance.
@@ -229,10 +227,10 @@ def compare(
     Returns
     -------
     Result
-        A DataFrame with a row a feature set: `auc`, `recall`, `precision` and `reach` with their intervals, and
-        `copied`. `attrs["skipped"]` lists the tables left out, and `attrs["not_compared"]` the
-        feature sets that too few tables yield, with reasons. It also has `verdict`, `diagnosis`,
-        `learnable`, `importances` and `figure(name)`.
+        A DataFrame with a row a feature set: `auc`, `recall`, `precision` and `reach` with their
+        intervals, and `copied`. `attrs["skipped"]` lists the tables left out, and
+        `attrs["not_compared"]` the feature sets that too few tables yield, with reasons. It also
+        has `verdict`, `diagnosis`, `learnable`, `importances` and `figure(name)`.
 
     Examples
     --------
@@ -248,11 +246,13 @@ def compare(
             | {"preprocess": preprocess, "features": features or {}, "coverage": coverage or {}}
         )
     targets = True if targets is None and "task" in (feature_sets or ()) else targets
+    for each in (seeds := np.ravel(seed).tolist()) or [None]:
+        _require_counts(seed=each)
     with progress.shown_as_bars():
         a, b = _corpora(
             tables_a, tables_b, sample_size, min_rows, families, targets, params, own_shapes
         )
-        kin, seeds = [kinship(a, b)], np.ravel(seed).tolist()
+        kin = [kinship(a, b)]
         # The first seed is described in every set, for the diagnosis and the figures.
         described = [
             comparison.describe(
@@ -314,6 +314,7 @@ def diagnose(
     >>> "learnable_class" in diagnose(plain, "uci", sample_size=50).trait.values
     True
     """
+    _require_counts(seed=seed)
     sets = {name: FEATURE_SETS[name] for name in ("traits", "task")}
     with progress.shown_as_bars():
         prior, real = _corpora(a, b, sample_size, min_rows, families, targets, params, own_shapes)
@@ -336,10 +337,22 @@ def _corpora(
 ) -> tuple[Corpus, Corpus]:
     forget_imported()
     config = sides.own_config(sample_size=sample_size, min_rows=min_rows)
-    related, marked = (np.broadcast_to(np.array(each), 2).tolist() for each in (families, targets))
+    related, marked = _for_each_side("families", families), _for_each_side("targets", targets)
     real = sides.as_corpus(b, "b", config, related[1], marked[1])
     shapes = () if own_shapes else real.shapes()
     prior = sides.as_corpus(a, "a", config, related[0], marked[0], shapes, params, real.name)
     if misshapen := prior.changes.count(IGNORES_SHAPES):
         warnings.warn(misshapen_notice(prior.name, misshapen), stacklevel=3)
     return prior, real
+
+
+def _for_each_side(name: str, given: Any) -> list:
+    if np.shape(given) not in ((), (2,)):
+        raise TabgapError(f"{name} must be True, False or one of each side, and not {given!r}")
+    return np.broadcast_to(np.array(given), 2).tolist()
+
+
+def _require_counts(**given: Any) -> None:
+    for name, count in given.items():
+        if not isinstance(count, Integral) or int(count) < 0:
+            raise TabgapError(f"{name} must be a count, and not {count!r}")

@@ -77,7 +77,8 @@ def _advice(answer: dict[str, Any]) -> list[str]:
     blocks = []
     if changes := answer.get("changes"):
         for (first, second), own in pd.DataFrame(changes).groupby(["first", "second"], sort=False):
-            blocks.append("\n  ".join([f"From {first} to {second}:", *own.sentence[:8]]))
+            shown = [*own.sentence[own.gain > 0][:5], *own.sentence[own.gain <= 0][:5]]
+            blocks.append("\n  ".join([f"From {first} to {second}:", *shown]))
     if not answer["diagnosis"]:
         return [*blocks, "No trait differs by more than chance would explain."]
     last = (found := pd.DataFrame(answer["diagnosis"])).prior.iloc[-1]

@@ -53,7 +53,7 @@ def with_joined_families(a: pd.DataFrame, b: pd.DataFrame, kin: pd.DataFrame) ->
     """
     kin = kin[kin.table.isin(a.index) & kin.relative.isin(b.index)]
     joined = dict(zip(a.family[kin.table], b.family[kin.relative], strict=True))
-    return a.assign(family=a.family.map(joined).fillna(a.family))
+    return a.assign(family=[joined.get(family, family) for family in a.family])
 
 
 def shuffled(index: pd.DataFrame, *identity: object) -> pd.DataFrame:

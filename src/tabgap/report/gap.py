@@ -17,10 +17,11 @@ from tabgap.report.section import Section, measures_shown
 TITLE = "The gap"
 _WORST_SHOWN = 10
 _SETS_EXPLAINED = (
-    "`columns`, `dependence` and `task` describe a table's kinds of column, the links between them, "
-    "and how its target can be predicted; `traits` is the first two together. The others are the "
-    "paper's: `full` is the column count with `scalars` (moments and correlations) and `histograms` "
-    "(the shapes of a table's columns), `col_hists` takes each numeric column alone, and "
+    "`columns`, `dependence` and `task` describe a table's kinds of column, the links between "
+    "them, and how its target can be predicted; `traits` is the first two together. The others are "
+    "the paper's: `full` is the column count with `scalars` (moments and correlations) and "
+    "`histograms` (the shapes of a table's columns), `col_hists` takes each numeric column alone, "
+    "and "
     "`corr_hists` is the spread of a table's correlations."
 ).replace("`", "")
 

@@ -21,8 +21,8 @@ def build(section: Section, prior: str, against: str, is_paper: bool) -> None:
     section.answer(
         f"Of {len(everything):,} configurations of {section.name(prior)}, which give "
         f"{scored['sample'].nunique():,} distinct samples, {failed:,} failed. Against "
-        f"{section.name(against)}, their AUC runs from {scored.auc.min():.3f} to {scored.auc.max():.3f}. "
-        + validation_sentence(top, "rank", "The best of the top ones")
+        f"{section.name(against)}, their AUC runs from {scored.auc.min():.3f} to "
+        f"{scored.auc.max():.3f}. " + validation_sentence(top, "rank", "The best of the top ones")
     )
     if len(idle := sensitivity.parameter[sensitivity.does_nothing]):
         section.answer(f"These parameters change no table at all: {', '.join(idle)}.")

@@ -47,7 +47,7 @@ def _skipped_section(
     blocks = [
         table_block(
             corpora,
-            "Each corpus's tables: found = used + skipped. Equal digests mean the very same tables.",
+            "Each corpus's tables: found = used + skipped. Equal digests mean the same tables.",
         )
     ]
     if len(skipped):

@@ -135,7 +135,8 @@ def _alike_in_content(
             total = of_column.sum(axis=1) - excess[:, :, :_COLUMNS].sum(axis=(1, 2)) / 2
             by = np.argsort(total / columns, kind="stable")
             # One odd column, such as a target with more classes, must not set tables apart.
-            apart = ((total - of_column.max(axis=1)) / (columns - 1).clip(1) + noise / 2)[by]
+            rest = (total - of_column.max(axis=1)).clip(0)
+            apart = (rest / (columns - 1).clip(1) + noise / 2)[by]
             inside, outside = np.maximum.accumulate(apart), np.minimum.accumulate(apart[::-1])[::-1]
             gap, size = np.log(outside[1:] / inside[:-1]) / 2, np.arange(1, len(near))
             # Few tables, or few columns, stand apart by chance unless the gap is wide.
