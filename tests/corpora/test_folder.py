@@ -62,6 +62,14 @@ def test_a_long_file_is_cut_as_its_frame_is(tmp_path):
     assert digests == [Table.from_frame(table).digest] * 2
 
 
+def test_a_cut_frame_keeps_its_rows_positions_and_its_changes(tmp_path):
+    (tmp_path / "t.csv").write_text("Title\nat,n\n" + "".join(f"{at},1\n" for at in range(6000)))
+    frame = folder(tmp_path).entries(Request("test", 0))[0].load()
+    assert len(frame) == 512
+    assert frame.index.tolist() == frame["at"].tolist()
+    assert [change["example"] for change in frame.attrs["changes"]] == ["Title"]
+
+
 def test_settings_apply_to_the_folder_or_by_pattern(tmp_path):
     for name in "de.csv", "en.csv":
         (tmp_path / name).write_text("a;b\n1,234;1\n5;2\n")

@@ -1,5 +1,4 @@
 from collections import Counter
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
@@ -13,7 +12,6 @@ from tabgap.errors import TabgapError
 from tabgap.tables.source import Request, parse_source
 from tests.corpora.stand_in import records, serving, zipped
 
-WEB = Path(__file__).parents[3] / "shared" / "data" / "web"
 TOKEN, COMMIT = "hf_secret", "c" * 40
 
 
@@ -61,11 +59,19 @@ def test_check(tmp_path):
     assert not t4(path=tmp_path).needs_download()
 
 
-@pytest.mark.skipif(not WEB.is_dir(), reason="the shared folder of real files is absent")
-def test_real_chunks():
-    entries = t4(path=WEB).entries(Request("test", 1))
-    assert len({entry.id for entry in entries}) == 1183
-    assert all(64 <= len(entry.load()) <= 1000 for entry in entries[::20])
+def test_a_folder_corpus_of_the_same_zips_agrees(tmp_path):
+    long = parquet(row=range(900), price=["$1,200", "$35", None] * 300)
+    odd = parquet(kind=["max", "mean", "NA", "Total"], n=[1, 2, None, 3])
+    (tmp_path / "chunk-0.zip").write_bytes(zipped({"a__1.parquet": long, "b__2.parquet": odd}))
+    sources = t4(path=tmp_path), parse_source({"source": "folder", "path": tmp_path})
+    ours, theirs = ([e.load() for e in each.entries(Request("test", 1))] for each in sources)
+    for frame, other in zip(ours, theirs, strict=True):
+        assert frame.equals(other)
+        assert frame.attrs == other.attrs
+    assert ours[0].price.max() == 1200
+    assert ours[0].attrs["changes"][0]["column"] == "price"
+    assert ours[0].index.tolist() == ours[0].row.tolist() != list(range(512))
+    assert ours[1].kind.tolist() == ["max", "mean", "NA", "Total"]
 
 
 @pytest.fixture(scope="module")

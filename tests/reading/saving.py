@@ -48,3 +48,8 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     WRITERS[path.suffix[1:]](frame, path)
     return path
+
+
+def changes(frame: pd.DataFrame) -> dict[tuple[str, str], int]:
+    """The count of each change that reading made, by its phrase and its column."""
+    return {(each["change"], each["column"]): each["count"] for each in frame.attrs["changes"]}

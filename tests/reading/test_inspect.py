@@ -25,6 +25,14 @@ def test_shows_each_column(tmp_path):
     ]
 
 
+def test_shows_what_was_left_out_or_converted(tmp_path):
+    (tmp_path / "t.csv").write_text("Prices\nitem,price\ntea,$2.50\nrice,$1.25\nTotal,$3.75\n")
+    output = run(tmp_path / "t.csv").output
+    assert "above the data left out (1×, such as 'Prices')" in output
+    assert "summary row left out (1×, such as 'Total, $3.75')" in output
+    assert "'price': text read as numbers (2×, such as '$2.50')" in output
+
+
 def test_a_refusal_names_the_setting_that_settles_it(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n1,234;x\n5;y\n")
     refused = run(tmp_path / "t.csv")

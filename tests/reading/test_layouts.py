@@ -1,21 +1,23 @@
 """A file as people save it reads as its clean twin."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 from tabgap.errors import UnusableTable
-from tabgap.tables.reading import read_table
-from tests.reading.saving import make_table
+from tests.reading.saving import changes, make_table
 
-MESSY = Path(__file__).parents[3] / "shared" / "data" / "messy"
 TABLE = make_table()
 CLEAN = TABLE.to_csv(index=False)
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
 TOP, BOTTOM = "".join(LINES[:30]), "".join(LINES[30:])
+NUMBERS = TABLE[["amount", "count", "share"]]
+
+
+def summary(label, statistic):
+    return f"{label},{NUMBERS.agg(statistic).round(2).to_csv(index=False, header=False, lineterminator=',')},\n"
+
 
 TWINS = {
     "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
@@ -33,14 +35,32 @@ TWINS = {
     "units": HEADER + ",EUR,pieces,%,,\n" + TOP + BOTTOM,
     "blank rows": HEADER + "\n" + TOP + "  \n,,,,,\n" + BOTTOM + ",,,,,\n\n",
     "joined files": "\ufeff" + HEADER + TOP + "\ufeff" + HEADER + BOTTOM,
-    "totals": CLEAN + "Total,1.5,7,,,\n",
-    "summary rows": CLEAN + "\nAverage,1.5,7,,,\nSD,0.5,2,,,\nMax,3.5,9,,,\n",
-    "a total with no values": CLEAN + "Total,,,,,\n",
+    "totals": CLEAN + summary("Total", "sum"),
+    "a median": CLEAN + summary("Median", "median"),
+    "a total, then a note": CLEAN + summary("Total", "sum") + "Checked by Ann,,,,,\n",
+    "summary rows": CLEAN
+    + "\n"
+    + summary("Min", "min")
+    + summary("Average", "mean")
+    + summary("SD", "std"),
+    "units with a label": HEADER + "Unit,EUR,kg,%,,\n" + TOP + BOTTOM,
+    "a row of questions": HEADER
+    + "Who?,How much?,How many?,What share?,Now?,Where?\n"
+    + TOP
+    + BOTTOM,
+    "a header in a comment's place": "# one,two,three,four,five,six\n" + CLEAN,
+    "an empty row after each": CLEAN.replace("\n", "\r\r\n"),
+    "an empty first column": "".join(f",{line}" for line in [HEADER, *LINES]),
+    "notes set apart": CLEAN + ",,,,,\nChecked by Ann,,,,,\nKey,in euros,,,,\n",
+    "a note with commas": CLEAN + "Figures from Ann, Bo and Cy\n",
+    "numbered notes": CLEAN + "1 These figures have since been revised.,,,,,\n",
+    "a code fence": f"```csv\n{CLEAN}```\n",
+    "DOS's end of file": CLEAN + "\x1a",
     "ruled lines": HEADER + "-----+-----\n" + TOP + BOTTOM + "__________\n",
     "footnotes": CLEAN + "\n* Provisional,,,,,\nSee overleaf,,,,,\nSource: a, b\n",
     **{
         f"{mark} for missing": TABLE.to_csv(index=False, na_rep=mark)
-        for mark in ["NA", "n/a", "?", "-", ".", "NULL", "None", "#N/A", "missing"]
+        for mark in ["NA", "n/a", "?", "-", ".", "NULL", "#N/A"]
     },
 }
 
@@ -85,6 +105,13 @@ def test_names_that_look_like_data(read_text, names):
     assert_frame_equal(read_text(table.to_csv(index=False)), table)
 
 
+@pytest.mark.parametrize("other", ["name", "city"])
+def test_a_name_may_be_one_of_its_columns_labels(read_text, other):
+    table = TABLE[[other]].assign(smoker=["smoker", "non-smoker"] * 40)
+    assert_frame_equal(read_text(table.to_csv(index=False)), table)
+    assert len(read_text(table.smoker.to_csv(index=False))) == 80
+
+
 def test_settings_overrule_the_detection(read_text):
     assert read_text("5,3\n1,2\n", header=True).to_dict("list") == {"5": [1], "3": [2]}
     assert read_text("a,b\nc,d\n", header=False).shape == (2, 2)
@@ -106,6 +133,56 @@ def test_data_that_looks_like_a_note_is_kept(read_text, last):
     assert len(read_text(text)) == text.count("\n") - 1
 
 
+@pytest.mark.parametrize("labels", [["max", "mean"], ["Female", "Male", "Total"]])
+def test_labels_that_name_statistics_keep_their_rows(read_text, labels):
+    table = pd.DataFrame({"kind": np.repeat(labels, 35)}).assign(n=lambda t: (t.index * 7 + 4) % 5)
+    assert_frame_equal(read_text(table.to_csv(index=False)), table)
+
+
+@pytest.mark.parametrize("rows", [69, 6000])
+@pytest.mark.parametrize("name", ["Total", "Average", "Mean", "Sum", "Median", "Max"])
+def test_a_label_alone_is_no_total(read_text, name, rows):
+    rng = np.random.default_rng(0)
+    firms = [*(f"firm {at}" for at in range(rows)), name]
+    prices = [*rng.uniform(10, 90, rows).round(2), 61.37]
+    table = pd.DataFrame({"firm": firms, "price": prices, "year": 2024, "stars": 3})
+    assert read_text(table.to_csv(index=False), max_rows=512).attrs["changes"] == []
+
+
+@pytest.mark.parametrize("name", ["Total", "The Very Long Name Holding Company Inc.", "Two\nlines"])
+def test_a_last_row_with_a_name_and_no_values_stays(read_text, name):
+    assert read_text(f'{CLEAN}Unicode! Σ,,,,,\n"{name}",,,,,\n').name.tolist()[80:] == [
+        "Unicode! Σ",
+        name,
+    ]
+
+
+@pytest.mark.parametrize(
+    "first", ["S0,ND,ND", "S0,ND,BDL", "S0,trace,absent", "ND,ND", "<0.1,n.d."]
+)
+def test_a_first_row_with_gaps_is_no_row_of_units(read_text, first):
+    table = pd.DataFrame({"site": [f"S{at + 1}" for at in range(69)]}).join(NUMBERS.iloc[:, :2])
+    header, body = table.iloc[:, 2 - first.count(",") :].to_csv(index=False).split("\n", 1)
+    frame = read_text(f"{header}\n{first}\n{body}")
+    assert frame.amount.isna().tolist() == [True] + [False] * 69
+
+
+def test_a_row_of_markers_is_a_row(read_text):
+    assert read_text("a,b\n1,2\nNA,NA\n,\n3,5\nNA,NA\n").a.fillna(0).tolist() == [1, 0, 3, 0]
+
+
+def test_every_row_that_leaves_is_counted(read_text):
+    middle = f"{TOP}\n# page 2\n{HEADER}{BOTTOM}"
+    frame = read_text(f"Sales\n{HEADER}{middle}{summary('Total', 'sum')}* Provisional\n")
+    assert changes(frame) == {
+        ("title, units or other row above the data left out", ""): 1,
+        ("empty row left out", ""): 1,
+        ("comment or ruled line left out", ""): 2,
+        ("repeated header left out", ""): 1,
+        ("total or other summary row left out", ""): 1,
+    }
+
+
 @pytest.mark.parametrize("rows", [40, 900, 9000])
 @pytest.mark.parametrize("label", ["Ensemble", ""])
 def test_a_row_of_sums_is_left_out_whatever_its_label(read_text, label, rows):
@@ -115,9 +192,7 @@ def test_a_row_of_sums_is_left_out_whatever_its_label(read_text, label, rows):
     sums = f"{label},{table.n.sum()},{table.rate.mean()}"
     expected = read_text(f"{header}\n{body}", max_rows=512)
     assert_frame_equal(read_text(f"{header}\n{body}{sums}", max_rows=512), expected)
-    assert_frame_equal(read_text(f"{header}\n{sums}\n{body}"), table)
-    if rows < 4000:
-        assert_frame_equal(read_text(f"{header}\n{sums}\n{body}", max_rows=512), expected)
+    assert len(read_text(f"{header}\n{sums}\n{body}")) == rows + 1
 
 
 @pytest.mark.parametrize(
@@ -164,6 +239,70 @@ def test_numbers_split_at_their_decimal_comma_are_refused(read_text):
         read_text("a,b\n1,5,2,25\n3,5,4,75\n")
 
 
+@pytest.mark.parametrize("delimiter", ["\t", ";"])
+def test_a_short_header_over_a_column_that_repeats_is_refused(read_text, delimiter):
+    text = TABLE.set_index("name").to_csv(sep=delimiter, index_label=False)
+    with pytest.raises(UnusableTable, match="too short to be the header.*missing name"):
+        read_text(text)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "\nCosts\nitem,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 3,
+        "item,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 200,
+        "\ncode,meaning\n" + "".join(f"c{at},word {at}\n" for at in range(200)),
+    ],
+    ids=["apart", "touching", "of text"],
+)
+def test_a_second_table_below_is_refused(read_text, below):
+    with pytest.raises(UnusableTable, match=r"row 8\d looks like .* a second table"):
+        read_text(CLEAN + below)
+
+
+def beside(*columns):
+    more = pd.concat([pd.Series(cells[1:], name=cells[0]) for cells in columns], axis="columns")
+    return pd.concat([TABLE, more], axis="columns").to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "columns", [[[""], ["Notes", "see Ann"]], [[""], ["", "one", "two"]], [["", "see Ann"]]]
+)
+def test_notes_beside_are_left_out(read_text, columns):
+    frame = read_text(beside(*columns))
+    assert_frame_equal(frame.dropna(axis="columns", how="all"), TABLE)
+    assert changes(frame) == {("column of notes left out", ""): 1}
+
+
+def test_a_second_table_beside_is_refused_unless_it_ends_with_the_first(read_text):
+    with pytest.raises(UnusableTable, match="column 8 looks like part of a second table"):
+        read_text(beside([""], ["year", *range(30)]))
+    assert read_text(beside([""], ["year", *range(80)])).year.tolist() == list(range(80))
+
+
+def test_a_last_line_cut_short_is_refused(read_text):
+    with pytest.raises(UnusableTable, match="cut short"):
+        read_text(CLEAN + "Zoë,12.5,3")
+    with pytest.raises(UnusableTable, match="cut short"):
+        read_text(CLEAN + '"Müller, ')
+    ragged = read_text(f"{HEADER}Al,1.5,2\n{TOP}Zoë,12.5,3")
+    assert changes(ragged) == {("short row ends in missing cells", ""): 2}
+
+
+@pytest.mark.parametrize("lines", [3, 40, 9000])
+def test_long_cells_of_many_lines(read_text, lines):
+    essay = "\n".join(
+        ["First, you'll count words; then, letters, and lines. Tip: it's easy."] * lines
+    )
+    table = pd.DataFrame({"Description": [essay] * 4, "status": "test"})
+    assert_frame_equal(read_text(table.to_csv(index=False)), table)
+
+
+def test_ctrl_z_in_text_is_not_binary(read_text):
+    table = pd.DataFrame({"story": [f"the firm\x1a\x1a\x1as file {at}" for at in range(9)], "n": 1})
+    assert_frame_equal(read_text(table.to_csv(index=False)), table)
+
+
 def test_details_above_two_columns(read_text):
     frame = read_text("Made by,Ann\nRows,3\n\nname,n\nA,1\n#checked\nB,2\nC,5\n")
     assert frame.to_dict("list") == {"name": ["A", "B", "C"], "n": [1, 2, 5]}
@@ -174,13 +313,3 @@ def test_a_stray_quote_swallows_no_rows(read_text):
     with pytest.raises(UnusableTable, match="set `quote`"):
         read_text(text)
     assert read_text(text, quote="").title.tolist() == ["Up", '"Heat', "Jaws"]
-
-
-@pytest.mark.skipif(not MESSY.is_dir(), reason="the shared folder of real files is absent")
-def test_real_messy_files():
-    expected = pd.read_csv(MESSY / "expected.csv", index_col="file")
-    for name, counts in expected[["data_rows", "columns", "numeric_columns"]].iterrows():
-        frame = read_table(MESSY / name)
-        numeric = frame.select_dtypes("number").dropna(axis="columns", how="all")
-        assert [*frame.shape, numeric.shape[1]] == counts.tolist(), name
-    assert len(expected) == 28

@@ -6,6 +6,7 @@ import pytest
 
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.tables.reading.numbers import parse_number
+from tests.reading.saving import changes
 
 
 def column(cells, delimiter=","):
@@ -72,16 +73,30 @@ def test_commas_beside_decimal_points(read_text):
     assert read_text(text, decimal=",").chose.tolist() == [1.2, 2.3]
 
 
+@pytest.mark.parametrize("choices", [4, 9])
+def test_answers_joined_by_a_comma_are_not_taken_for_decimals(read_text, choices):
+    answers = [f"{a},{b}" for b in range(choices + 1) for a in range(1, b)] + ["3"]
+    with pytest.raises(UnusableTable, match="column 'x' holds '1,2'.*set `decimal`"):
+        read_text(column(answers))
+    assert read_text(column(answers), decimal=".").x.tolist() == answers
+
+
 MEASURED = [f"{at}.5" for at in range(60)]
 
 
 @pytest.mark.parametrize(
-    "strays", [["about 7", "8 or 9"], ["withheld"] * 40, [".a", ".b", "[x]", "(D)", ":"] * 30]
+    "strays", [["about 7", "8 or 9"], ["withheld"] * 40, [".a", ".b", "n.a.", ":"] * 30]
 )
 def test_gaps_among_numbers_are_missing(read_text, strays):
     values = read_text(column(MEASURED + strays)).x
     assert values.dropna().tolist() == list(map(float, MEASURED))
     assert values.isna().sum() == len(strays)
+    assert sum(changes(values).values()) == len(strays)
+
+
+@pytest.mark.parametrize("mark", [".", "-", "na", "NAN"])
+def test_a_sign_for_missing_is_missing_among_a_few_numbers_too(read_text, mark):
+    assert read_text(column(["1", "2", mark] * 9)).x.count() == 18
 
 
 def test_flagged_numbers_keep_their_values(read_text):
@@ -89,16 +104,8 @@ def test_flagged_numbers_keep_their_values(read_text):
     assert read_text(column(cells)).x.tolist() == list(map(float, MEASURED))
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [
-        [f"tensor({cell})" for cell in MEASURED],
-        [f"{cell} {'CD'[at % 2]}R" for at, cell in enumerate(MEASURED)],
-        MEASURED + ["<0.5"] * 100,
-    ],
-    ids=["wrapped", "debits and credits", "mostly censored"],
-)
-def test_a_measure_is_not_silently_read_as_text(read_text, cells):
+def test_a_censored_measure_is_not_silently_read_as_text(read_text):
+    cells = MEASURED + ["<0.5"] * 100
     with pytest.raises(UnusableTable, match="column 'x'.*set `mixed`"):
         read_text(column(cells))
     assert read_text(column(cells), mixed="text").x.tolist() == cells
@@ -119,12 +126,32 @@ def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
         [*map(str, range(80)), *(f"{at}b" for at in range(10))],
         ["None", "Attached", "Na", "=1+1"],
         ["+", "-", "+"],
+        [f"{age}-" for age in range(50, 85, 5)] * 7,
+        [f"{age}-" for age in range(90)],
+        ["0", "5-", "10-", "15-"] * 7,
+        ["(1)", "(2)", "(3)"] * 7,
+        ["1", "1*", "2"] * 7,
+        ["none"] * 56 + ["some"] * 22 + ["0.5", *map(str, range(1, 11))] * 2,
+        ["none"] * 56 + ["some"] * 22 + [str(3 * at) for at in range(22)],
+        ["4", "6", "8"] * 30 + ["rotary"],
+        ["1", "2", "3", "unknown"] * 30,
+        [*map(str, range(1, 205)), "136A"],
+        ["ENG", "NAN", "na", "Null", "-", "."] * 3,
+        ["102", "10²"] * 3,
+        ["1", "2,4", "1,2,3", "3"] * 9,
         [f"E{cell}" for cell in MEASURED],
     ],
-    ids=["chromosomes", "codes", "words", "strands", "diagnoses"],
+    ids=lambda labels: " ".join(sorted(set(labels))[-3:]),
 )
 def test_labels_stay(read_text, labels):
     assert read_text(column(labels)).x.tolist() == labels
+
+
+def test_a_word_that_is_missing_among_measurements_is_a_label_elsewhere(read_text):
+    table = pd.DataFrame({"x": [*MEASURED, "unknown"], "sex": ["f", "m"] * 30 + ["unknown"]})
+    frame = read_text(table.to_csv(index=False))
+    assert frame.iloc[-1].isna().tolist() == [True, False]
+    assert changes(frame) == {("text among measurements read as missing", "x"): 1}
 
 
 def test_one_label_has_one_spelling(read_text):

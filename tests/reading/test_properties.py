@@ -55,7 +55,7 @@ def test_a_saved_table_comes_back(folder, rows, style, encoding):
 )
 def test_a_formatted_number_comes_back(cents, marks, dress):
     cell = dress.format(f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks)))
-    assert parse_number(cell).value(".") == cents / 100
+    assert parse_number(cell).value() == cents / 100
 
 
 @settings(QUICK, max_examples=200)

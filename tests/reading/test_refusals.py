@@ -6,7 +6,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from tabgap.errors import UnusableTable
-from tabgap.tables.reading import limits, read_table
+from tabgap.tables.reading import files, read_table
 from tests.reading.saving import make_table, save
 
 
@@ -23,6 +23,10 @@ from tests.reading.saving import make_table, save
         ("t.xls", b"", r"save it as \.csv"),
         ("t.jsonl", b'{"a": 1}\n[1]\n', "line 2 is not one whole JSON object"),
         ("t.arff", b"@attribute a real\n@data\n1,2\n", "line 3 has 2 values for 1"),
+        ("t.arff", b"@attribute a real\n@data\n{0 1\n", "line 3 is not a whole sparse row"),
+        ("t.arff", b"@attribute a real\n@data\nabc\n", "'abc'"),
+        ("t.arff", b"a,b\n1,2\n", "line 1.*comes before @data"),
+        ("t.arff", b"@attribute bag relational\n@attribute f real\n@end bag\n", "relational"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -42,7 +46,7 @@ def test_truncated(tmp_path, suffix):
 
 def test_too_large(tmp_path):
     with (tmp_path / "t.csv").open("wb") as sparse:
-        sparse.truncate(limits.MAX_BYTES + 1)
+        sparse.truncate(files.MAX_BYTES + 1)
     with pytest.raises(UnusableTable, match="over 50 GB"):
         read_table(tmp_path / "t.csv")
 
@@ -56,20 +60,20 @@ def test_too_large(tmp_path):
     ids=["jsonl", "csv"],
 )
 def test_too_many_absent_cells(read_text, monkeypatch, name, text):
-    monkeypatch.setattr(limits, "MAX_ABSENT_CELLS", 1000)
+    monkeypatch.setattr(files, "MAX_ABSENT_CELLS", 1000)
     with pytest.raises(UnusableTable, match="leave out over 1,000 cells"):
         read_text(text, name)
 
 
 def test_too_long_a_line(read_text, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_LINE", 1000)
+    monkeypatch.setattr(files, "MAX_LINE", 1000)
     with pytest.raises(UnusableTable, match="limit of 1,000 characters"):
         read_text("a,b\n1," + "x" * 2000)
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.xlsx"])
 def test_compression_bombs(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(limits, "FREE_EXPANSION", 10**6)
+    monkeypatch.setattr(files, "FREE_EXPANSION", 10**6)
     content = b"1,2\n" * 2 * 10**6
     if name.endswith(".gz"):
         (tmp_path / name).write_bytes(gzip.compress(content) * 20)

@@ -20,22 +20,32 @@ def inspect(
         ),
     ] = None,
 ) -> None:
-    """Show how a file is read: each column's type, κ (distinct values / rows) and missing share."""
+    """Show how a file is read: what was left out or converted, and each column's type.
+
+    κ is a column's distinct values over its rows.
+    """
+    from tabgap.tables.reading import read_path
     from tabgap.tables.reading.options import ReadOptions
-    from tabgap.tables.reading.read import read_path
     from tabgap.tables.table import MAX_ROWS
 
     try:
-        reading = read_path(file, ReadOptions.from_words(setting or []), MAX_ROWS)
+        frame, reading = read_path(file, ReadOptions.from_words(setting or []), MAX_ROWS)
     except TabgapError as error:
         typer.echo(_printable(str(error)), err=True)
         raise typer.Exit(1) from None
-    rows, columns = reading.frame.shape
+    rows, columns = frame.shape
     cut = f", of which features use {rows} rows" if rows < reading.total_rows else ""
     lines = [f"{file}: {reading.total_rows:,} rows × {columns:,} columns{cut}"]
     lines += [f"  {note}" for note in reading.notes]
-    for line in [*lines, "", *_column_lines(reading.frame)]:
+    lines += map(_change_line, frame.attrs["changes"])
+    for line in [*lines, "", *_column_lines(frame)]:
         typer.echo(_printable(line))
+
+
+def _change_line(change: dict) -> str:
+    column = f"{change['column']!r}: " if change["column"] else ""
+    example = f", such as {change['example']!r}" if change["example"] else ""
+    return f"  {column}{change['change']} ({change['count']:,}×{example})"
 
 
 def _column_lines(frame: "pd.DataFrame") -> list[str]:

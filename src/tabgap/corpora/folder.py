@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import field_serializer
 
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.tables.reading.archives import is_hidden
-from tabgap.tables.reading.files import FORMATS, TableFile, is_zip
+from tabgap.tables.reading import read_file
+from tabgap.tables.reading.files import FORMATS, TableFile, explaining_faults, is_hidden, is_zip
 from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.read import explaining_faults, read_file
+from tabgap.tables.reading.rows import Reading
 from tabgap.tables.source import Entry, Request, Source, skipped
 from tabgap.tables.table import MAX_ROWS
 
@@ -82,7 +82,7 @@ class Folder(ReadOptions, Source):
         for pattern, given in self.per_file.items():
             if fnmatchcase(id, pattern) or id == pattern:
                 options = options.model_copy(update=given.model_dump(exclude_unset=True))
-        return read_file(file, options, MAX_ROWS).frame
+        return read_file(Reading(file, options, MAX_ROWS))
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

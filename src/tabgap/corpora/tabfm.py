@@ -10,11 +10,11 @@ import pandas as pd
 from tabgap import stored
 from tabgap.corpora.kaggle import download_datasets, downloaded
 from tabgap.errors import TabgapError, UnusableTable
-from tabgap.tables.reading.archives import is_hidden
-from tabgap.tables.reading.delimited import count_columns
-from tabgap.tables.reading.files import TableFile
+from tabgap.tables.reading import read_file
+from tabgap.tables.reading.files import TableFile, explaining_faults, is_hidden
 from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.read import explaining_faults, read_file
+from tabgap.tables.reading.rows import Reading
+from tabgap.tables.reading.sheets import delimited_layout
 from tabgap.tables.source import Entry, Request, Source, skipped
 from tabgap.tables.table import MAX_ROWS
 
@@ -95,7 +95,7 @@ def _read_widest(folder: Path, options: ReadOptions) -> pd.DataFrame:
         raise UnusableTable("its download holds no CSV file")
     widest = max(files, key=lambda file: (_width(file, options), file.path.stat().st_size))
     try:
-        return read_file(widest, options, MAX_ROWS).frame
+        return read_file(Reading(widest, options, MAX_ROWS))
     except UnusableTable as error:
         raise UnusableTable(f"{widest.path.name}: {error}") from error
 
@@ -103,6 +103,6 @@ def _read_widest(folder: Path, options: ReadOptions) -> pd.DataFrame:
 def _width(file: TableFile, options: ReadOptions) -> int:
     try:
         with explaining_faults():
-            return count_columns(file, options)
+            return len(delimited_layout(Reading(file, options, None)).names)
     except UnusableTable:
         return 0  # if no file does better, reading this one gives the reason

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.lib import format as npy
 
 from tabgap.errors import TabgapError, UnusableTable, describe
-from tabgap.tables.reading.archives import is_hidden, list_members, open_member
+from tabgap.tables.reading.files import is_hidden, list_members, open_member
 from tabgap.tables.source import Entry
 from tabgap.tasks.benchmarks import Benchmark
 

@@ -1,5 +1,106 @@
-"""Reading a table from a file as people really save it."""
+"""Reading a table from a file as people really save it. docs/files.md gives the rules."""
 
-from tabgap.tables.reading.read import read_table
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, Unpack
 
-__all__ = ["read_table"]
+import pandas as pd
+
+from tabgap.errors import TabgapError, UnusableTable
+from tabgap.tables.reading import formats, sheets
+from tabgap.tables.reading.files import FORMATS, TableFile, explaining_faults
+from tabgap.tables.reading.options import ReadKeywords, ReadOptions
+from tabgap.tables.reading.rows import Reading
+
+_READERS = {
+    "delimited": sheets.read_delimited,
+    "workbook": sheets.read_workbook,
+    "parquet": formats.read_parquet,
+    "feather": formats.read_feather,
+    "json_lines": formats.read_json_lines,
+    "arff": formats.read_arff,
+}
+
+
+def read_table(
+    path: str | PathLike[str], *, max_rows: int | None = None, **options: Unpack[ReadKeywords]
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, Parquet, Feather, ARFF or JSON Lines file, compressed or not.
+
+    A format that declares its types is taken as stored. In a CSV file or a workbook, titles,
+    notes and totals are left out, and numbers are understood however they are spelt.
+
+    Parameters
+    ----------
+    path
+        The file, or a member of a zip, as in `all.zip/2024/sales.csv`.
+    max_rows
+        Stream the file, and keep a fixed random choice of this many rows.
+    **options
+        Settings for what a file leaves open, such as `decimal=","`. A file that needs one is
+        refused with an `UnusableTable` error that names it. See `ReadOptions`.
+
+    Returns
+    -------
+    DataFrame
+        Its index is each row's position in the whole table. `attrs["changes"]` lists what was
+        left out or converted, as dicts of `change`, `column`, `count` and `example`.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "prices.csv")
+    ...     _ = path.write_text("item;price\\ntea;2,50\\nrice;1,05\\nTotal;3,55\\n")
+    ...     frame = read_table(path)
+    >>> frame.price.tolist()
+    [2.5, 1.05]
+    >>> [(each["change"], each["count"]) for each in frame.attrs["changes"]]
+    [('total or other summary row left out', 1), ('text read as numbers', 2)]
+    """
+    return read_path(Path(path), ReadOptions.checked(dict(options)), max_rows)[0]
+
+
+def read_path(
+    path: Path, options: ReadOptions, max_rows: int | None
+) -> tuple[pd.DataFrame, Reading]:
+    """The table and an account of its reading. A refusal starts with the path."""
+    if max_rows is not None and max_rows < 1:
+        raise TabgapError(f"max_rows must be at least 1, not {max_rows}")
+    try:
+        with explaining_faults():
+            reading = Reading(TableFile.at(path), options, max_rows)
+        return read_file(reading), reading
+    except UnusableTable as error:
+        raise UnusableTable(f"{path}: {error}") from error.__cause__
+
+
+def read_file(reading: Reading) -> pd.DataFrame:
+    if reading.file.suffix not in FORMATS:
+        raise UnusableTable(
+            "its extension names no format that tabgap reads; "
+            "save it as .csv, .tsv, .parquet, .feather, .xlsx, .arff or .jsonl"
+        )
+    with explaining_faults():
+        held = _READERS[FORMATS[reading.file.suffix]](reading).cut(reading.max_rows)
+        frame = held.table.to_pandas(use_threads=False, date_as_object=False)
+    if frame.empty:
+        raise UnusableTable("has no rows of data")
+    if len(frame) < held.total:
+        frame.index = pd.Index(held.positions)
+    reading.total_rows = held.total
+    frame.attrs["changes"] = _Changes(
+        {"change": change, "column": column, "count": count, "example": example}
+        for (change, column), (count, example) in reading.changes.items()
+    )
+    return frame
+
+
+class _Changes(list):
+    """pandas deep-copies `attrs` for each column that is looked at, which stalls a wide table."""
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # a pickled frame opens without tabgap

@@ -1,23 +1,25 @@
-"""A table's file: its format, and its bytes, unpacked."""
+"""A table's file: its format, its unpacked bytes and lines, and the limits on its size."""
 
 import bz2
 import gzip
 import io
 import lzma
+import os
 import shutil
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, Self
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
+import chardet
 import pyarrow as pa
 
-from tabgap.errors import UnusableTable
-from tabgap.tables.reading import limits
-from tabgap.tables.reading.archives import list_members, open_member
+from tabgap.errors import UnusableTable, describe
 
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv", ".txt"], "delimited"),
@@ -27,7 +29,7 @@ FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson"], "json_lines"),
     ".arff": "arff",
 }
-# Likely to hold tables, so a corpus lists them as skipped, where it passes over an image.
+# These are likely to hold tables, so a corpus lists them as skipped. It passes over an image.
 _UNREAD = """
     .7z .dat .data .db .dta .h5 .hdf5 .json .mat .npy .npz .ods .orc .pickle .pkl .rar .rda .rdata
     .rds .sas7bdat .sav .sqlite .tar .tgz .xls .xlsb .xpt .zip
@@ -38,7 +40,14 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
+# Offered every encoding, a detector takes a Latin-1 table with a few accents for Big5.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _BLOCK = 1 << 20
+
+MAX_BYTES, MAX_WORKBOOK_BYTES = 50 * 10**9, 2 * 10**9
+MAX_COLUMNS, MAX_CELLS, MAX_ABSENT_CELLS = 100_000, 20 * 10**9, 25 * 10**6
+MAX_LINE = 16 * 10**6
+MAX_EXPANSION, FREE_EXPANSION = 500, 250 * 10**6
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class TableFile:
             raise UnusableTable("is a folder, not a file" if path.is_dir() else "no such file")
         if not is_zip(path):
             return cls(path)
-        tables = [file for file in cls.in_zip(path) if file.format]
+        tables = [file for file in cls.in_zip(path) if file.suffix in FORMATS]
         if len(tables) != 1:
             example = f"; name one, as in {path.name}/{tables[0].member}" if tables else ""
             raise UnusableTable(f"holds {len(tables)} tables{example}")
@@ -71,61 +80,56 @@ class TableFile:
 
     @property
     def suffix(self) -> str:
-        """That of the format, as `.csv` is of `t.CSV.gz`."""
-        return self._suffixes()[0]
-
-    @property
-    def format(self) -> str | None:
-        return FORMATS.get(self.suffix)
+        """The format's extension, as `.csv` is of `t.CSV.gz`."""
+        return PurePosixPath(self._name.stem if self._unpack else self._name).suffix
 
     @property
     def may_hold_table(self) -> bool:
-        return bool(self.format) or self.suffix in _UNREAD.split()
+        return self.suffix in FORMATS or self.suffix in _UNREAD.split()
 
-    def _suffixes(self) -> tuple[str, str]:
-        """That of the format, and that of the compression or an empty one."""
-        name = PurePosixPath((self.member or self.path.name).lower())
-        if name.suffix in _UNPACKERS:
-            return PurePosixPath(name.stem).suffix, name.suffix
-        return name.suffix, ""
+    @property
+    def _name(self) -> PurePosixPath:
+        return PurePosixPath((self.member or self.path.name).lower())
+
+    @property
+    def _unpack(self) -> Callable[[Any], Any] | None:
+        return _UNPACKERS.get(self._name.suffix)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, seekable: bool = False) -> Iterator[IO[bytes]]:
+        """The unpacked bytes. To be `seekable`, a packed file goes through a temporary one."""
         with ExitStack() as stack:
-            stream = stack.enter_context(self._open_packed())
-            if unpack := _UNPACKERS.get(self._suffixes()[1]):
+            if self.member:
+                stream = stack.enter_context(open_member(self.path, self.member))
+            else:
+                check_size(self.path.stat().st_size)
+                stream = stack.enter_context(self.path.open("rb"))
+            if unpack := self._unpack:
                 stream = io.BufferedReader(_Limited(stack.enter_context(unpack(stream)), stream))
+            if seekable and (self.member or unpack):
+                packed, stream = stream, stack.enter_context(SpooledTemporaryFile(64 * _BLOCK))
+                shutil.copyfileobj(packed, stream, _BLOCK)
+                stream.seek(0)
             yield stream
 
-    @contextmanager
-    def open_seekable(self) -> Iterator[IO[bytes]]:
-        """For formats that are read from the end. A packed file goes through a temporary one."""
+    def detect_encoding(self) -> str:
         with self.open() as stream:
-            if not self.member and not self._suffixes()[1]:
-                yield stream
-                return
-            with SpooledTemporaryFile(64 * _BLOCK) as copy:
-                shutil.copyfileobj(stream, copy, _BLOCK)
-                copy.seek(0)
-                yield copy
+            sample = stream.read(4 * _BLOCK).replace(b"\x1a", b" ")  # Ctrl-Z is text to DOS
+            # Unpacking is far faster than parsing, so a compression bomb is refused here.
+            for _ in range(FREE_EXPANSION // _BLOCK if self._unpack else 0):
+                stream.read(_BLOCK)
+        found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise UnusableTable("looks like binary data, not text; if it is text, set `encoding`")
+        return found["encoding"]
 
-    def check_expansion(self) -> None:
-        """Refuse a compression bomb at the speed of unpacking, which far exceeds parsing's."""
-        if self._suffixes()[1]:
-            with self.open() as stream:
-                for _ in range(limits.FREE_EXPANSION // _BLOCK + 1):
-                    if not stream.read(_BLOCK):
-                        break
-
-    def _open_packed(self) -> IO[bytes]:
-        if self.member:
-            return open_member(self.path, self.member)
-        limits.check_size(self.path.stat().st_size)
-        return self.path.open("rb")
-
-
-def is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
+    def lines(self, encoding: str) -> Generator[str]:
+        """A byte that is not in `encoding` becomes an escape, so distinct values stay distinct."""
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, "backslashreplace") as text:
+            for line in iter(partial(text.readline, MAX_LINE), ""):
+                if len(line) == MAX_LINE:
+                    raise UnusableTable(f"has a line past the limit of {MAX_LINE:,} characters")
+                yield line.removeprefix("\ufeff")  # files that were joined keep a BOM each
 
 
 class _Limited(io.RawIOBase):
@@ -140,5 +144,66 @@ class _Limited(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         size = self._unpacked.readinto(buffer)
         self._count += size
-        limits.check_expansion(self._packed.tell(), self._count)
+        check_size(self._count, packed=self._packed.tell())
         return size
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a relative path is a dot file, Excel's lock file or macOS's copy of attributes."""
+    parts = [part for part in name.split("/") if part != "."]
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in parts)
+
+
+def list_members(archive: ZipFile) -> list[str]:
+    """The names of a zip's visible files, sorted."""
+    names = set(archive.namelist())
+    return sorted(name for name in names if not name.endswith("/") and not is_hidden(name))
+
+
+def open_member(path: Path, member: str) -> IO[bytes]:
+    archive = _opened(path, path.stat().st_mtime_ns, os.getpid())
+    info = archive.getinfo(member)
+    check_size(info.file_size, packed=info.compress_size)
+    return archive.open(member)
+
+
+@lru_cache(maxsize=2)
+def _opened(path: Path, modified: int, process: int) -> ZipFile:
+    # Listing a large zip costs far more than reading a member. The process is part of the key
+    # because forked workers would share one position in the file.
+    return ZipFile(path)
+
+
+def check_size(size: int, limit: int = MAX_BYTES, packed: int | None = None) -> None:
+    if size > limit:
+        raise UnusableTable(f"holds over {limit / 1e9:g} GB, which is the limit")
+    if packed is not None and size >= FREE_EXPANSION and size > MAX_EXPANSION * packed:
+        raise UnusableTable(
+            f"unpacks to over {MAX_EXPANSION} times its size, which is the limit; "
+            "if it is a real table, unpack it first"
+        )
+
+
+def check_shape(columns: int, rows: int = 0, absent: int = 0) -> None:
+    """`absent` counts the cells that short rows leave out, which a small file can make many."""
+    if columns > MAX_COLUMNS:
+        raise UnusableTable(f"has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+    if rows * columns > MAX_CELLS:
+        raise UnusableTable(f"has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}")
+    if absent > MAX_ABSENT_CELLS:
+        raise UnusableTable(f"its rows leave out over {MAX_ABSENT_CELLS:,} cells, the limit")
+
+
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """Turn what the libraries raise for a bad file into `UnusableTable`."""
+    damage = OSError, EOFError, BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException
+    try:
+        yield
+    # zipfile raises RuntimeError for a password, and KeyError for an absent member.
+    except (*damage, UnicodeError, OverflowError, RuntimeError, KeyError) as error:
+        raise UnusableTable(f"cannot be read ({describe(error)})") from error

@@ -1,86 +1,252 @@
-"""Where a table's header and data start, among titles, comments and rows of units."""
+"""The table in a CSV file or a sheet, less the titles, notes and totals around it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, groupby, islice
 
-from tabgap.tables.reading.body import Body, is_comment
-from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.rows import Row, filled
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_DETAIL_ROWS = 10
+from tabgap.errors import UnusableTable
+from tabgap.tables.reading.files import check_shape
+from tabgap.tables.reading.header import COMMENT, Form, find_header
+from tabgap.tables.reading.numbers import markers, parse_number, type_columns
+from tabgap.tables.reading.rows import (
+    TAIL,
+    Held,
+    Reading,
+    Row,
+    distinct_names,
+    filled,
+    hold_rows,
+    size_of,
+)
+
+_RULED = re.compile(r"[-_=+ ]*[-_=]{4}[-_=+ ]*")
+_NOTE = re.compile(
+    r"(?i)[*†‡©]|```|\(?\d+ rows?\b|\(?\d\d?[.)]? +\S+( +\S+){4,}\.\s*$|(notes?|sources?)\s*:"
+)
+_SUMMARY = re.compile(
+    r"(?i)(grand )?(?P<sum>total\w{0,2}|sum(me)?|(ins)?gesamt)\W*$|(?P<mean>mean|average|avg)\b"
+    r"|(?P<median>median)\b|(?P<other>s\.?t?d\.?|st\w*\.? ?dev\w*|m(in|ax)(imum)?|count|n)\W*$"
+)
+_SECOND_TABLE = "a second table; save each in a file of its own, or set `skip_rows` to pass one"
 
 
-@dataclass(frozen=True)
 class Layout:
-    """Positions among the first rows."""
+    """Made from a file's first rows. A sheet has no `delimiter`, and its rows no fixed length."""
 
-    header: int | None
-    first_data: int
-    index_names: Sequence[str] = ()
-    """The first columns' names, where the header leaves them to a row of their own."""
+    def __init__(self, rows: Iterator[Row], delimiter: str | None, reading: Reading) -> None:
+        self._rest, self._delimiter, self._reading = rows, delimiter, reading
+        options = reading.options
+        for row in islice(rows, options.skip_rows):
+            reading.count("row left out by `skip_rows`", _quoted(row))
+        head = _read_head(rows)
+        stripped = [[cell.strip() for cell in row] for row in head]
+        if not (lines := {at: row for at, row in enumerate(stripped) if any(row)}):
+            raise UnusableTable("is empty")
+        self._form = Form(stripped, markers(options))
+        if options.header is None:
+            names, header, start = find_header(lines, self._form)
+        else:
+            start = min(lines) + options.header
+            names, header = (lines[start - 1], start - 1) if options.header else (None, None)
+        self._above, self._first = head[:start], head[start:]
+        self._start = options.skip_rows + start + 1
+        place = "no header" if header is None else f"header in row {options.skip_rows + header + 1}"
+        reading.notes += [place, f"data from row {self._start}"]
+        for at in (at for at in lines if at < start and at != header):
+            reading.count("title, units or other row above the data left out", _quoted(lines[at]))
+
+        data = [row for row in self._first if filled(row) > 1 and not COMMENT.match(row[0])]
+        width = max(map(len, data), default=1)
+        self.names = names or [f"column_{at + 1}" for at in range(width)]
+        above = names or lines.get(start - 1, [])
+        is_short = filled(above) > 1 - bool(names) and not COMMENT.match(above[0])
+        if (
+            delimiter
+            and is_short
+            and data
+            and all(len(row) > len(above) for row in data)
+            and any(any(row[len(above) :]) for row in data)
+        ):
+            # R gives its row names no name. They never repeat, and are not measurements.
+            first = {row[0] for row in data if not re.fullmatch(r"-?\d+\.\d+", row[0])}
+            if delimiter == "," or not names or width > len(names) + 1 or len(first) < len(data):
+                raise UnusableTable(
+                    f"row {self._start - 1} is too short to be the header of the {width} columns "
+                    "below it; add the missing name, or if it is a title, set `skip_rows`"
+                )
+            self.names = ["", *names]
+
+    def read(self) -> Held:
+        reading, delimiter = self._reading, self._delimiter
+        held = hold_rows(self._data_rows(), len(self.names), reading.max_rows)
+        last = held.table.columns[-1]
+        held = replace(held, table=_without_side_notes(held.table, self.names, reading))
+        changes = dict(reading.changes)
+        typed = type_columns(held.table, delimiter or ",", reading)
+        if count := _count_summary_rows(held, typed):
+            reading.changes = changes  # the columns are typed again, without these rows
+            example = _quoted([column[-count].as_py() for column in held.table.columns])
+            reading.count("total or other summary row left out", example, count=count)
+            held = replace(held.take(np.arange(len(typed) - count)), total=held.total - count)
+            typed, last = type_columns(held.table, delimiter or ",", reading), last[:-count]
+        if delimiter and last.null_count == 1 and not last[-1].is_valid and len(last) > 3:
+            raise UnusableTable(
+                "its last line has fewer fields than all the others, so the file may be cut short; "
+                "complete that line, or remove it"
+            )
+        reading.count(
+            "short row ends in missing cells", "", "", last.null_count if delimiter else 0
+        )
+        return replace(held, table=typed)
+
+    def _data_rows(self) -> Iterator[Row]:
+        """A row without the table's form waits. It stays if a row of data comes after it."""
+        form, width, count = self._form, len(self.names), self._reading.count
+        repeats = [row for row in self._above if row and width > 1 and not form.is_data(row)]
+        firsts, probe = {row[0] for row in repeats}, min(form.kinds, default=width)
+        is_double_spaced = 2.5 * self._first.count([]) > len(self._first) > 4
+        waiting: list[tuple[int, Row, bool]] = []
+        is_apart = False  # whether an empty row lies between this one and the last row of data
+        for number, row in enumerate(chain(self._first, self._rest), self._start):
+            is_ragged = len(row) != width and self._delimiter is not None
+            has_word = probe < len(row) and row[probe][:1].isalpha()  # a quick test, for speed
+            if not (cells := filled(row)):
+                is_apart = number > self._start and not is_double_spaced
+                count("empty row left out", f"row {number}")
+            elif row[0] in firsts and row in repeats:
+                count("repeated header left out", _quoted(row))
+            elif (is_ragged or row[0][:1] in "#-_=") and _is_remark(row, is_ragged, width):
+                count("comment or ruled line left out", _quoted(row))
+            elif len(waiting) < 1000 and (
+                cells == 1 < width
+                or (is_apart and (form.kinds or cells != form.filled) and form.is_names(row, 0))
+                or ((is_ragged or has_word) and form.is_names(row, 1 if is_ragged else 2))
+            ):
+                waiting.append((number, row, is_apart))
+            else:
+                for at, late, apart in waiting:
+                    if at > self._start and filled(late) > 1 and form.is_names(late, 2 - apart):
+                        raise UnusableTable(f"row {at} looks like the header of {_SECOND_TABLE}")
+                    yield self._checked(at, late)
+                waiting, is_apart = [], False
+                yield self._checked(number, row) if is_ragged else row
+
+        # At the end, a note is set apart, marked or ragged. A name with empty cells is no note.
+        are_full = all(len(row) >= width for row in self._first if form.fits(row))
+        while waiting:
+            number, row, is_apart = waiting[0]
+            is_ragged = self._delimiter is not None and len(row) != width and are_full
+            is_phrase = filled(row) == 1 and " " in "".join(form.misfits(row))
+            if is_apart or is_ragged or is_phrase or _NOTE.match(_quoted(row)):
+                break
+            yield self._checked(*waiting.pop(0)[:2])
+        if sum(filled(row) > 1 for _, row, _ in waiting) > 3:
+            raise UnusableTable(f"row {number} looks like the start of {_SECOND_TABLE}")
+        for _, row, _ in waiting:
+            count("note below the table left out", _quoted(row))
+
+    def _checked(self, number: int, row: Row) -> Row:
+        width = len(self.names)
+        if self._delimiter and filled(row[width:]):
+            raise UnusableTable(
+                f"row {number} has {len(row)} fields, and the table has {width} columns; quote a "
+                "value that holds the delimiter, or set `delimiter`, `quote` or `skip_rows`"
+            )
+        return row[:width] if self._delimiter else row
 
 
-def find_layout(head: Sequence[Row], options: ReadOptions) -> Layout:
-    """`head` holds a file's first rows, at least one of them not blank."""
-    rows = {at: [cell.strip() for cell in row] for at, row in enumerate(head) if filled(row)}
-    first = next(iter(rows))
-    if options.header is not None:
-        return Layout(first, first + 1) if options.header else Layout(None, first)
-
-    body = Body(list(rows.values()), options)
-    header = _header_after_gap(rows, body) or _find_header(rows, body)
-    if header is None:
-        return Layout(None, next((at for at in rows if not _is_title(rows[at], body)), first))
-    below = (at for at, row in rows.items() if at > header and not body.is_subheader(row))
-    start = next(below, header + 1)
-    has_levels = header - 1 in rows or start - 1 > header
-    if has_levels and (names := _index_names(rows[header], rows.get(start, []))):
-        return Layout(header, start + 1, names)
-    return Layout(header, start)
-
-
-def _index_names(header: Row, row: Row) -> Row:
-    """pandas writes them alone in a row, below a header of several levels."""
-    names = row[: filled(row)]
-    return names if all(names) and not any(header[: len(names)]) else []
-
-
-def _header_after_gap(rows: dict[int, Row], body: Body) -> int | None:
-    """In a table of two columns, only a blank row tells details such as `Rows,80` from data."""
-    top = list(islice(rows.items(), _DETAIL_ROWS)) if body.width == 2 else []
-    for at, row in top[1:]:
-        is_names = body.names_every_column(row) and body.misfits(row) and not body.fits(row)
-        if at - 1 not in rows and is_names and all(row) and row != top[0][1]:
-            return at
-    return None
-
-
-def _find_header(rows: dict[int, Row], body: Body) -> int | None:
-    """Of the rows above the data, the one with the most distinct names."""
-    candidates: list[int] = []
-    has_full_header = False
-    for at, row in rows.items():
-        if not body.spans_table(row):
-            continue
-        # Below a full header, only a row that is all names can be a better one.
-        if body.is_data(row) or (has_full_header and (body.fits(row) or not body.misfits(row))):
+def _read_head(rows: Iterator[Row]) -> list[Row]:
+    """300 rows that are not comments, or fewer if they are huge."""
+    head: list[Row] = []
+    count = size = 0
+    for row in rows:
+        check_shape(len(row))
+        head.append(row if filled(row) else [])
+        count += bool(head[-1]) and not COMMENT.match(row[0])
+        size += size_of(head[-1])
+        if count >= 300 or size > (32 << 20) * (1 if count >= 8 else 4):
             break
-        candidates.append(at)
-        has_full_header |= body.names_every_column(row)
-        if not body.kinds and not is_comment(row):
-            break  # in a table of text alone, data would pass for a header too
-
-    def merit(at: int) -> tuple[bool, int, bool, bool]:
-        row = rows[at]
-        is_too_wide = any(row[body.width :])
-        return not is_too_wide, len(set(row) - {""}), not is_comment(row), at + 1 in rows
-
-    return max(candidates, key=merit, default=None)
+    return head
 
 
-def _is_title(row: Row, body: Body) -> bool:
-    """For a table with no header."""
-    if row[0].endswith(":") or is_comment(row):
-        return True
-    return not body.spans_table(row) and (not body.fits(row) or body.misfits(row) > 0)
+def _is_remark(row: Row, is_ragged: bool, width: int) -> bool:
+    """Whether a row among the data is a ruled line, a comment, or a footnote at a page's end."""
+    if is_ragged and (row[0][:1] == "#" or _NOTE.match(row[0])):
+        return len(row) == 1 or " " in row[0]
+    is_comment = COMMENT.match(row[0]) and filled(row) == 1 < width
+    return bool(is_comment) or all(_RULED.fullmatch(cell) for cell in row if cell)
+
+
+def _quoted(row: Row) -> str:
+    return ", ".join(filter(None, row[:20]))
+
+
+def _without_side_notes(table: pa.Table, names: Row, reading: Reading) -> pa.Table:
+    """Name the columns. An empty, nameless column parts the table from what lies beside it."""
+    names = names + [""] * (table.num_columns - len(names))
+    rows = [np.flatnonzero(pc.not_equal(each, "").fill_null(False)) for each in table.columns]
+    runs = groupby(range(len(names)), key=lambda at: bool(names[at] or len(rows[at])))
+    blocks = [list(run) for is_used, run in runs if is_used]
+    kept = list(range(blocks[0][0], len(names)))
+    reading.count("empty column before the table left out", "", count=kept[0])
+    for block in blocks:
+        ends_early = max(rows[at].max(initial=0) for at in block) < len(table) - 3
+        for at in block:
+            is_aside = ends_early and len(blocks) > 1
+            if is_aside or (not names[at] and len(rows[at]) < len(table) / 10):
+                cells = table[at].take(rows[at][:20]).to_pylist()
+                if not any(map(parse_number, cells)):
+                    reading.count("column of notes left out", names[at] or cells[0])
+                    kept.remove(at)
+                elif is_aside:
+                    raise UnusableTable(f"column {at + 1} looks like part of {_SECOND_TABLE}")
+    return table.select(kept).rename_columns(distinct_names(names[at] for at in kept))
+
+
+def _count_summary_rows(held: Held, typed: pa.Table) -> int:
+    """How many of the last rows are a total or a mean, or statistics and notes that go with one."""
+    numeric = [each for each in typed.columns if each.type in (pa.int64(), pa.float64())]
+    numbers = np.array([each.to_numpy() for each in numeric], float).reshape(-1, len(typed))
+    numbers[np.abs(numbers) > 1e150] = np.nan  # their squares would overflow
+    found, block = 0, []
+    for count in range(1, min(TAIL, len(typed) - 2) + 1):
+        if np.isnan(numbers[:, -count]).all():
+            continue
+        cells = ((column, column[-count].as_py() or "") for column in held.table.columns[:20])
+        # A label that the data uses too, as Total is beside Male and Female, says nothing.
+        own = (c for column, c in cells if _SUMMARY.match(c) and column.to_pylist().count(c) == 1)
+        if not (label := _SUMMARY.match(next(own, ""))) and block:
+            break
+        block.append((numbers[:, -count], label and label.lastgroup))
+        if any(_summarises(*row, numbers[:, :-count], held.total - count) for row in block):
+            found = count
+        elif not label:
+            break
+    return found
+
+
+def _summarises(row: np.ndarray, label: str | None, above: np.ndarray, rows: int) -> bool:
+    """Compare as far as the digits go. `above` may be a sample of the table's other `rows`."""
+    error = 4 * np.sqrt(1 / above.shape[1] - 1 / rows)  # in standard deviations
+    stated = sums = means = 0
+    for value, column in zip(row.tolist(), above, strict=True):
+        terms = column[~np.isnan(column)]
+        if np.isnan(value) or len(terms) < 2 or value == terms.min() == terms.max():
+            continue
+        digits = next((at for at in range(9) if round(value, at) == value), 9)
+        rounding = 0.6 / 10 ** max(digits, int((terms % 1).any()))
+        middle = np.median(terms) if label == "median" else terms.mean()
+        slack = min(abs(value) / 1000 + error * rows * np.nan_to_num(column).std(), abs(value) / 4)
+        is_sum = abs(value - terms.sum() * rows / len(column)) <= rounding + slack
+        # Without a label, a doubling series or a sparse count must not add up by chance.
+        is_plain = abs(value) > 2 * np.abs(terms).max() and np.count_nonzero(terms) >= 8
+        sums += is_sum and (is_plain or (label == "sum" and np.count_nonzero(terms) > 1))
+        means += abs(value - middle) <= rounding + error * terms.std()
+        stated += 1
+    # A third of a total's numbers must be sums, for the rest may be means, shares or a year.
+    return stated > 0 and (3 * sums >= stated or (label in ("mean", "median") and means == stated))

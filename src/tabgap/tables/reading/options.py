@@ -1,13 +1,28 @@
 """The settings that settle what a file leaves open."""
 
 import codecs
-from collections.abc import Iterable
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Self, TypedDict
 
-from pydantic import Field, NonNegativeInt, ValidationError, field_validator
+from pydantic import Field, NonNegativeInt, field_validator
 
-from tabgap.errors import TabgapError
-from tabgap.settings import Settings
+from tabgap.settings import Settings, explained
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as editors and type checkers see them on `read_table`."""
+
+    encoding: str | None
+    delimiter: str | None
+    quote: Literal['"', "'", ""] | None
+    skip_rows: int
+    header: bool | None
+    sheet: str | None
+    decimal: Literal[".", ","] | None
+    mixed: Literal["numbers", "text"] | None
+    missing: Sequence[str | float]
+    not_missing: Sequence[str]
+    text_columns: Sequence[str | int]
 
 
 class ReadOptions(Settings):
@@ -39,13 +54,8 @@ class ReadOptions(Settings):
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> Self:
-        """Raises `TabgapError`, with a message of one line."""
-        try:
+        with explained():
             return cls.model_validate(given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            key = first["loc"][0] if first["loc"] else first["ctx"]["key"]
-            raise TabgapError(f"{key}: {first['msg']}") from None
 
     @classmethod
     def from_words(cls, words: Iterable[str]) -> Self:

@@ -1,61 +1,157 @@
-"""From rows of text, of any length, to columns."""
+"""One reading of a file: the rows that it holds while it streams, and the changes that it makes."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from tabgap.tables.reading import limits, missing
+from tabgap.errors import UnusableTable
+from tabgap.tables.reading.files import TableFile, check_shape
 from tabgap.tables.reading.options import ReadOptions
-from tabgap.tables.reading.reservoir import Held, hold
+from tabgap.tables.table import position_keys
 
 Row = list[str]
+Batch = TypeVar("Batch", bound=Sized)
 
+TEXT = pa.large_string()
+TAIL = 12
+"""This many last rows are always held, because they may prove to be totals."""
+TYPING_ROWS, _TYPING_CELLS = 4096, 2_000_000
 _BATCH_BYTES = 1 << 20
-_BYTES_A_CELL = 60
 
 
-def filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+@dataclass
+class Reading:
+    """What is asked of a reader, and its account of what it did."""
+
+    file: TableFile
+    options: ReadOptions
+    max_rows: int | None
+    notes: list[str] = field(default_factory=list)
+    """What was detected, such as the delimiter."""
+    changes: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
+    """The count and the first example of each change, by its phrase and column."""
+    total_rows: int = 0
+
+    def count(self, change: str, example: str, column: str = "", count: int = 1) -> None:
+        if count:
+            before, example = self.changes.get((change, column), (0, example[:60]))
+            self.changes[change, column] = before + count, example
+
+    def encoding(self) -> str:
+        encoding = self.options.encoding or self.file.detect_encoding()
+        self.notes.append(f"encoding {encoding}")
+        return encoding
 
 
-def size_of(row: Row) -> int:
-    """About what it takes in memory."""
-    return len("".join(row)) + _BYTES_A_CELL * (len(row) + 1)
+@dataclass(frozen=True)
+class Held:
+    """Some of a table's `total` rows, in order, with the position and the random key of each."""
+
+    table: pa.Table
+    positions: np.ndarray
+    keys: np.ndarray
+    total: int
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.table.take(rows), self.positions[rows], self.keys[rows], self.total)
+
+    def cut(self, rows: int | None, tail: int = 0) -> Self:
+        """The `rows` rows that a cut of the whole table keeps, and the last `tail`."""
+        count = len(self.keys)
+        if rows is None or count <= rows:
+            return self
+        smallest = np.argpartition(self.keys, rows)[:rows]
+        return self.take(np.union1d(smallest, np.arange(max(count - tail, 0), count)))
 
 
-def hold_rows(rows: Iterable[Row], width: int, options: ReadOptions, max_rows: int | None) -> Held:
-    """The rows that hold a value, as at least `width` columns. Short rows end in nulls."""
-    limits.check_shape(0, width)
-    held = hold(_batches(rows, missing.marks(options)), _take, max_rows, width)
-    return replace(held, table=_as_columns(held.table["row"].combine_chunks(), width))
+def hold(
+    batches: Iterable[Batch],
+    take: Callable[[Batch, np.ndarray], pa.Table],
+    max_rows: int | None,
+    width: int,
+) -> Held:
+    """Hold all rows, or `max_rows` and enough more to tell each column's type.
+
+    `take` makes a table of a batch's rows at some positions.
+    """
+    limit = max_rows and max(max_rows, min(TYPING_ROWS, _TYPING_CELLS // max(width, 1))) + TAIL
+    parts: list[Held] = []
+    total, held, bar = 0, 0, np.uint64(2**64 - 1)
+
+    def joined() -> Held:
+        positions = np.concatenate([part.positions for part in parts])
+        keys = np.concatenate([part.keys for part in parts])
+        table = pa.concat_tables(part.table for part in parts)
+        return Held(table, positions, keys, total).cut(limit, TAIL)
+
+    for batch in batches:
+        keys = position_keys(total, total + len(batch))
+        wanted = np.flatnonzero((keys <= bar) | (np.arange(len(batch)) >= len(batch) - TAIL))
+        parts.append(Held(take(batch, wanted), total + wanted, keys[wanted], 0))
+        total, held = total + len(batch), held + len(wanted)
+        if limit and held > 1.5 * limit:
+            parts, held = [joined()], limit
+            bar = np.sort(parts[0].keys)[limit - 1]
+    if not total or not width:
+        raise UnusableTable("has no rows of data")
+    return joined()
 
 
-def _batches(rows: Iterable[Row], marks: frozenset[str]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
-    size = 0
+def hold_rows(rows: Iterable[Sequence[Any]], width: int, max_rows: int | None) -> Held:
+    """Hold rows of text as at least `width` columns. Short rows end in nulls."""
+
+    def take(batch: list, positions: np.ndarray) -> pa.Table:
+        taken = [batch[position] for position in positions.tolist()]
+        return pa.table({"row": pa.array(taken, pa.large_list(TEXT))})
+
+    held = hold(_batches(rows), take, max_rows, max(width, 1))
+    lists = held.table["row"].combine_chunks()
+    starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets)
+    width = max(width, lengths.max())
+    check_shape(width, absent=len(lists) * width - lengths.sum())
+    columns = [lists.values.take(pa.array(starts + at, mask=lengths <= at)) for at in range(width)]
+    return replace(held, table=pa.table(columns, names=[""] * width))
+
+
+def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list]:
+    batch, size = [], 0
     for row in rows:
-        if not row or (row[0].strip() in marks and marks.issuperset(map(str.strip, row))):
-            continue
         batch.append(row)
         size += size_of(row)
         if size > _BATCH_BYTES:
-            limits.check_shape(0, len(row))
+            check_shape(len(row))
             yield batch
             batch, size = [], 0
     yield batch
 
 
-def _take(batch: list[Row], positions: np.ndarray) -> pa.Table:
-    rows = [batch[position] for position in positions.tolist()]
-    return pa.table({"row": pa.array(rows, pa.large_list(pa.large_string()))})
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
 
 
-def _as_columns(rows: pa.LargeListArray, width: int) -> pa.Table:
-    offsets = rows.offsets.to_numpy()
-    starts, lengths = offsets[:-1], np.diff(offsets)
-    width = max(width, lengths.max(initial=0))
-    limits.check_padding(len(rows) * width, lengths.sum())
-    columns = [rows.values.take(pa.array(starts + at, mask=lengths <= at)) for at in range(width)]
-    return pa.table(columns, names=[str(at) for at in range(width)])
+def size_of(row: Sequence[Any]) -> int:
+    """About how many bytes a row takes in memory."""
+    return len("".join(filter(None, row))) + 60 * (len(row) + 1)
+
+
+def spell(value: object) -> str | None:
+    """A stored value as a cell of text. A fraction is spelt so that it cannot mean thousands."""
+    text = str(value).encode(errors="backslashreplace").decode()  # JSON can hold half a character
+    if isinstance(value, float) and text[-4:-3] == "." and "e" not in text:
+        return f"{text}0"
+    return None if value is None else text
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """As pandas gives them: a blank is `Unnamed: 0`, and a second `a` is `a.1`."""
+    repeats: dict[str, int] = {}
+    for at, given in enumerate(names):
+        name = stem = " ".join(given.split()) or f"Unnamed: {at}"
+        while name in repeats:
+            repeats[stem] += 1
+            name = f"{stem}.{repeats[stem]}"
+        repeats[name] = 0
+    return list(repeats)

@@ -1,0 +1,210 @@
+"""Parquet, Feather, JSON Lines and ARFF, which declare their types and are taken as stored."""
+
+import json
+import re
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from tabgap.errors import UnusableTable
+from tabgap.tables.reading.files import check_shape, check_size
+from tabgap.tables.reading.numbers import cast_numbers, lossless_numbers, without_given_missing
+from tabgap.tables.reading.rows import (
+    TEXT,
+    TYPING_ROWS,
+    Held,
+    Reading,
+    distinct_names,
+    hold,
+    hold_rows,
+    spell,
+)
+
+# Weka splits a line at commas and blanks, and at braces, which it keeps. A % starts a comment.
+_ARFF_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\0- ,%{}]++""")
+_ARFF_TYPES = {"{": "nominal", "string": "text", "date": "text"}
+_ARFF_TYPES |= dict.fromkeys(["numeric", "integer", "real"], "number")
+_ARFF_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def _as_stored(
+    held: Held, columns: list, names: list[str], categorical: Container[str], reading: Reading
+) -> Held:
+    is_declared, names = [name in categorical for name in names], distinct_names(names)
+    for at, name in enumerate(names):
+        column = without_given_missing(name, columns[at].combine_chunks(), reading)
+        if types.is_timestamp(column.type):
+            try:
+                pc.min_max(column).as_py()
+            except OverflowError:  # pandas would fail on such a year later
+                column = pa.array(map(_as_text, column), TEXT)
+        if is_declared[at] or name in reading.options.text_columns:
+            column = column.cast(TEXT)
+        elif column.type == TEXT:
+            column = lossless_numbers(name, column, reading)
+        columns[at] = column.dictionary_encode() if is_declared[at] else column
+    return replace(held, table=pa.table(columns, names))
+
+
+def read_parquet(reading: Reading) -> Held:
+    with reading.file.open(seekable=True) as stream:
+        parquet = pq.ParquetFile(
+            stream,
+            buffer_size=64 << 10,  # or Arrow loads a whole row group, which may be the whole file
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # nanoseconds wrap around after the year 2262
+        )
+        meta = parquet.metadata
+        check_shape(meta.num_columns, meta.num_rows)
+        size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
+        check_size(size)
+        row_bytes = max(size // max(meta.num_rows, 1), 8 * meta.num_columns, 1)
+        rows = min((32 << 20) // row_bytes + 1, 1 << 16)
+        batches = parquet.iter_batches(rows, use_threads=False)
+        return _read_batches(parquet.schema_arrow, batches, reading)
+
+
+def read_feather(reading: Reading) -> Held:
+    with reading.file.open(seekable=True) as stream:
+        feather = pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+        check_shape(len(feather.schema))
+        batches = map(feather.get_batch, range(feather.num_record_batches))
+        # Arrow trusts the file's offsets, and crashes on damaged ones.
+        checked = (batch.validate(full=True) or batch for batch in batches)
+        return _read_batches(feather.schema, checked, reading)
+
+
+def _read_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Reading) -> Held:
+    tables = (pa.table(list(map(_plain, each.columns)), schema.names) for each in batches)
+    held = hold(tables, pa.Table.take, reading.max_rows, len(schema))
+    declared = {field.name for field in schema if types.is_dictionary(field.type)}
+    # Of a categorical of numbers, Parquet keeps no trace but pandas' own note, which may be broken.
+    with suppress(ValueError, TypeError, KeyError):
+        noted = schema.pandas_metadata["columns"]
+        declared |= {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
+    for field in (field for field in schema if types.is_nested(field.type)):
+        reading.count("nested values read as text", str(field.type), field.name, len(held.keys))
+    return _as_stored(held, held.table.columns, schema.names, declared, reading)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Numbers, booleans and times stay. Lists, records and bytes become text."""
+    kind = column.type
+    if types.is_dictionary(kind):
+        return _plain(column.dictionary).take(column.indices)
+    if types.is_decimal(kind):
+        return column.cast(TEXT).cast(pa.float64())  # rounds as a CSV file of the same numbers does
+    if types.is_floating(kind) or types.is_null(kind):
+        return column.cast(pa.float64())
+    is_time = types.is_temporal(kind) and not types.is_interval(kind)
+    if types.is_integer(kind) or types.is_boolean(kind) or is_time:
+        return column
+    if kind in (pa.string(), TEXT, pa.string_view()):
+        with suppress(pa.ArrowInvalid):  # Parquet does not check that its text is UTF-8
+            return column.cast(pa.large_binary()).cast(TEXT)
+        column = column.cast(pa.large_binary())
+    return pa.array(map(_as_text, column), TEXT)
+
+
+def _as_text(cell: pa.Scalar) -> str | None:
+    try:
+        value = cell.as_py()
+    except (OverflowError, ValueError):  # Python's dates end in the year 9999, and Arrow's do not
+        return " ".join(pa.repeat(cell, 1).to_string(window=10**6, container_window=10**6).split())
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else spell(value)
+
+
+def read_json_lines(reading: Reading) -> Held:
+    kinds: dict[str, set[type]] = {}
+    held = hold_rows(_json_rows(reading.file.lines(reading.encoding()), kinds), 1, reading.max_rows)
+    # A key may come only in rows that are not held.
+    columns = held.table.columns[: len(kinds)]
+    columns += [pa.chunked_array([pa.nulls(len(held.keys), TEXT)])] * (len(kinds) - len(columns))
+    for at, (key, found) in enumerate(kinds.items()):
+        found.discard(type(None))
+        if found <= {int, float}:
+            columns[at] = cast_numbers(columns[at])
+        elif found == {bool}:
+            columns[at] = pc.equal(columns[at], "True")
+        elif found != {str}:
+            example = ", ".join(sorted(kind.__name__ for kind in found))
+            reading.count("nested or mixed values read as text", example, key, len(held.keys))
+    return _as_stored(held, columns, [spell(key) or "" for key in kinds], (), reading)
+
+
+def _json_rows(lines: Iterable[str], kinds: dict[str, set[type]]) -> Iterator[list[str | None]]:
+    """Notes each key in `kinds`, with the types of its values."""
+    written = 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise UnusableTable(f"line {number} is not one whole JSON object: {line[:40]!r}")
+        for key, value in record.items():
+            kinds.setdefault(key, set()).add(type(value))
+        written += len(record)
+        check_shape(len(kinds), absent=min(number, TYPING_ROWS) * len(kinds) - written)
+        yield [spell(record.get(key)) for key in kinds]
+
+
+def read_arff(reading: Reading) -> Held:
+    """SciPy's parser takes no sparse rows or strings, and liac-arff no dates or weights."""
+    split = map(_ARFF_TOKEN.findall, reading.file.lines(reading.encoding()))
+    tokens = ([token for token in line if token[0] != "%"] for line in split)
+    lines = ((number, line) for number, line in enumerate(tokens, 1) if line)
+    names, kinds, zeros = [], [], []  # a zero is what a sparse row means by leaving a value out
+    for number, (keyword, *rest) in takewhile(lambda line: line[1][0].lower() != "@data", lines):
+        name, kind, level = [*rest, "", "", ""][:3]
+        if keyword.lower() == "@attribute" and kind.lower() in _ARFF_TYPES:
+            names.append(_unquote(name))
+            kinds.append(_ARFF_TYPES[kind.lower()])
+            zeros.append(level if kind == "{" else "0")
+            check_shape(len(names))
+        elif keyword.lower() != "@relation":
+            raise UnusableTable(
+                f"line {number}, {' '.join([keyword, name, kind])[:80]!r}, comes before @data "
+                "and declares no numeric, nominal, string or date attribute"
+            )
+    rows = (_arff_row(number, line, zeros, reading) for number, line in lines)
+    held = hold_rows(rows, len(names), reading.max_rows)
+    typed = zip(held.table.columns, kinds, strict=True)
+    columns = [cast_numbers(column) if kind == "number" else column for column, kind in typed]
+    nominal = {name for name, kind in zip(names, kinds, strict=True) if kind == "nominal"}
+    return _as_stored(held, columns, names, nominal, reading)
+
+
+def _arff_row(number: int, row: list[str], zeros: list[str], reading: Reading) -> list[str | None]:
+    if len(row) > 3 and row[-3] == "{" and row[-1] == "}":
+        reading.count("row's weight left out", row[-2])
+        row = row[:-3]
+    if row[0] == "{":
+        pairs, row = row[1:], zeros.copy()
+        if len(pairs) % 2 == 0 or pairs.pop() != "}":
+            raise UnusableTable(f"line {number} is not a whole sparse row")
+        for at, value in zip(pairs[::2], pairs[1::2], strict=True):
+            if not at.isdecimal() or len(at) > 9 or int(at) >= len(row):
+                raise UnusableTable(f"line {number}: {at[:40]!r} is not an attribute's number")
+            row[int(at)] = value
+    if len(row) != len(zeros):
+        raise UnusableTable(
+            f"line {number} has {len(row)} values for {len(zeros)} attributes; "
+            "a value with a space needs quotes, and a missing one is ?"
+        )
+    return [None if token == "?" else _unquote(token) for token in row]
+
+
+def _unquote(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ARFF_ESCAPES.get(escape[1], escape[1]), token[1:-1])

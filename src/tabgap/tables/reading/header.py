@@ -1,0 +1,153 @@
+"""What a table's rows look like in a CSV file or a sheet, and which row above them names them."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from itertools import groupby, pairwise, takewhile
+from statistics import median_low
+
+from tabgap.tables.reading.numbers import BLANK, parse_number
+from tabgap.tables.reading.rows import Row, filled
+
+COMMENT = re.compile(r"#(\s|#|$)")
+_DATE = re.compile(r"\d{1,4}[-/.:]\d\d?[-/.:T\d Z+]*|(?i:true|false)")
+_UNIT = re.compile(r"(?i)[(\[].*[)\]]|\D*[%$€£°/].*|[kcmµn]?[gmsl][²³23]?|h|min|years?|eur|usd")
+# Where a number should be, these say that it is absent. They are not names or units.
+_ABSENT = re.compile(r"(?i)n[./]?[dr]\.?|[bl]?(dl|lo[dq])|none|missing|unknown|withheld|[<>].*")
+
+
+class Form:
+    """What a table's rows look like, judged from the later half of its first rows."""
+
+    def __init__(self, rows: list[Row], missing: set[str]) -> None:
+        self._missing = missing
+        self._kind = lru_cache(10_000)(self._kind_of)
+        self._rows = _first_run(rows)
+        self._sample = self._rows[len(self._rows) // 2 :][-40:]
+        self.filled = median_low(map(filled, self._sample))
+        self._reach = median_low(map(_reach, self._sample))
+        self.width = max(map(len, self._sample))
+        self._seen = [Counter(_column(self._rows, at)) for at in range(min(self.width, 200))]
+        self.kinds: dict[int, str] = {}
+        """By position, the columns that mostly hold numbers, or dates, or true and false."""
+        for at in range(len(self._seen)):
+            kinds = Counter(filter(None, map(self._kind, _column(self._sample, at))))
+            kind, count = kinds.most_common(1)[0] if kinds else ("text", 0)
+            if kind != "text" and 2 * count > kinds.total():
+                self.kinds[at] = kind
+
+    def _kind_of(self, cell: str) -> str:
+        if (cell := cell.strip()) in self._missing or BLANK.match(cell) or _ABSENT.fullmatch(cell):
+            return ""
+        if (number := parse_number(cell)) and not number.unit:
+            return "number"
+        return "date or flag" if _DATE.fullmatch(cell) else "text"
+
+    def spans(self, row: Row) -> bool:
+        """False for a title, a comment, or a detail such as `Exported:, 2024-01-31`."""
+        is_detail = row[0].endswith(":") and filled(row) == 2
+        if is_detail or (COMMENT.match(row[0]) and len(row) != self.width):
+            return False
+        return 2 * filled(row) >= self.filled and _reach(row) >= min(3, self._reach)
+
+    def fits(self, row: Row) -> bool:
+        """Whether it has a number or a date in a column of them."""
+        return any(self._kind(row[at]) == kind for at, kind in self.kinds.items() if at < len(row))
+
+    def misfits(self, row: Row) -> set[str]:
+        """Its cells that stand out in a column of numbers or dates, and do not come again there."""
+        cells = ((at, row[at]) for at in self.kinds if at < len(row))
+        odd = [(at, cell) for at, cell in cells if self._kind(cell) not in ("", self.kinds[at])]
+        others = [other for other in self._sample if other != row] if odd else []
+        return {cell for at, cell in odd if cell not in _column(others, at)}
+
+    def labels(self, row: Row) -> list[int]:
+        """The columns of text in which it has a value."""
+        cells = enumerate(row[: len(self._seen)])
+        return [at for at, cell in cells if at not in self.kinds and self._kind(cell)]
+
+    def recurring(self, row: Row) -> int:
+        """How many of its labels other rows have too. Values come again, and names do not."""
+        copies = self._rows.count(row)
+        copies = 1 if copies > max(len(self._rows) / 8, 3) else copies  # too many for page headers
+        return sum(self._seen[at][row[at]] > copies for at in self.labels(row))
+
+    def is_names(self, row: Row, fewest: int) -> bool:
+        """Whether it has no number, no known label, and `fewest` words in place of numbers."""
+        return not self.fits(row) and len(self.misfits(row)) >= fewest and not self.recurring(row)
+
+    def is_data(self, row: Row) -> bool:
+        recurring, labels = self.recurring(row), len(self.labels(row))
+        if not self.kinds:  # one name may well be a value too, as `smoker` is
+            return recurring == labels > 1 or recurring >= max(3, labels - 1)
+        if 2 * recurring >= max(labels, 1):
+            return self.fits(row) or not self.misfits(row)
+        # Numbers are names if they run as years or wavelengths do, or stand above a saved index.
+        has_index = not row[0] and all(row[1:]) and all(_column(self._rows[1:], 0))
+        others = [other for other in self._sample if other != row]
+        is_series = self._is_series(row) and 2 * sum(map(self._is_series, others)) < len(others)
+        return self.fits(row) and not (self.misfits(row) or has_index or is_series)
+
+    def _is_series(self, row: Row) -> bool:
+        cells = [row[at] for at, kind in self.kinds.items() if kind == "number" and at < len(row)]
+        values = [number.value() for number in map(parse_number, cells) if number]
+        steps = {after - before for before, after in pairwise(values)}
+        if not cells or len(values) < len(cells) or (steps and min(steps) <= 0 <= max(steps)):
+            return False
+        are_years = all(re.fullmatch(r"(18|19|20)\d\d", cell) for cell in cells)
+        counts = steps == {1} and "".join(cells).isdigit() and (len(cells) > 2 or cells[0] == "0")
+        return len(cells) >= 8 or are_years or counts
+
+    def continues_header(self, row: Row, header: Row) -> bool:
+        """Whether it gives units or more names, and is not a first row of data with gaps."""
+        words, has_numbers = self.misfits(row), self.fits(row)
+        if COMMENT.match(header[0]) or len(set(header) - {""}) + (not header[0]) < self.filled:
+            # Below a comment or the names of groups, the columns' own names are still to come.
+            is_better = len(set(row) - {""}) > len(set(header) - {""}) or COMMENT.match(header[0])
+            if is_better and bool(words) != has_numbers and not self.is_data(row):
+                return True
+        if has_numbers or not words or len(row) < 2:
+            return False
+        if all(row[at : at + 1] == header[at : at + 1] for at in self.labels(row)):
+            return len(words) > 1 or bool(self.labels(header) or _UNIT.fullmatch(min(words)))
+        are_units = 2 * sum(map(bool, map(_UNIT.fullmatch, words))) >= len(words)
+        return self.is_names(row, 1 if are_units else 3) and not min(words)[0].isdigit()
+
+
+def find_header(rows: dict[int, Row], form: Form) -> tuple[Row | None, int | None, int]:
+    """The names, their row and the first row of data, among the rows that are not empty."""
+    wide = next((at for at, row in rows.items() if form.spans(row)), min(rows))
+    if form.width == 2:  # only an empty row tells a few details, such as `Rows,80`, from data
+        apart = (at for at in list(rows)[1:6] if at - 1 not in rows and filled(rows[at]) == 2)
+        wide = next((at for at in apart if form.is_names(rows[at], 1)), wide)
+    if form.is_data(first := rows[wide]):
+        data = (at for at, row in rows.items() if row[0][-1:] != ":" and form.is_data(row))
+        return None, None, next(data, wide)
+    below = [at for at in rows if at > wide]
+    levels = [wide, *takewhile(lambda at: form.continues_header(rows[at], first), below)]
+    header = max(levels, key=lambda at: (rows[at][0][:1] != "#", len(set(rows[at]) - {""})))
+    names, start = rows[header], levels[-1] + 1
+    # Below a header of several levels, pandas gives the index's names a row of their own.
+    index = list(takewhile(bool, after := rows.get(start, [])))
+    if len(levels) > 1 and len(index) == filled(after) > 0 and not any(names[: len(index)]):
+        return [*index, *names[len(index) :]], header, start + 1
+    return names, header, start
+
+
+def _first_run(rows: list[Row]) -> list[Row]:
+    """The first rows between empty ones that are a table, and not a few details. Or else all."""
+    runs = [list(run) for is_filled, run in groupby(rows, key=any) if is_filled]
+    tables = [[row for row in run if filled(row) > 1 and not COMMENT.match(row[0])] for run in runs]
+    for table in tables:
+        if len(table) >= 5 and (median_low(map(filled, table)) > 2 or len(table) >= 20):
+            return table
+    wide = [row for table in tables for row in table]
+    return wide if len(wide) > 1 else list(filter(any, rows))
+
+
+def _column(rows: list[Row], at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row)]
+
+
+def _reach(row: Row) -> int:
+    return max(at for at, cell in enumerate(row, 1) if cell)
