@@ -16,7 +16,7 @@ NUMBERS = TABLE[["amount", "count", "share"]]
 
 
 def summary(label, statistic):
-    return f"{label},{NUMBERS.agg(statistic).round(2).to_csv(index=False, header=False, lineterminator=',')},\n"
+    return ",".join([label, *map(str, NUMBERS.agg(statistic).round(2)), "", "\n"])
 
 
 TWINS = {
@@ -54,6 +54,7 @@ TWINS = {
     "notes set apart": CLEAN + ",,,,,\nChecked by Ann,,,,,\nKey,in euros,,,,\n",
     "a note with commas": CLEAN + "Figures from Ann, Bo and Cy\n",
     "numbered notes": CLEAN + "1 These figures have since been revised.,,,,,\n",
+    "a note far below": CLEAN + ",,,,,\n" * 99 + "Checked by Ann,,,,,\n",
     "a code fence": f"```csv\n{CLEAN}```\n",
     "DOS's end of file": CLEAN + "\x1a",
     "ruled lines": HEADER + "-----+-----\n" + TOP + BOTTOM + "__________\n",
@@ -227,6 +228,17 @@ def test_a_txt_file_may_have_spaces_between_fields(read_text):
 def test_a_first_row_of_codes_is_no_second_header(read_text):
     rows = "".join(f"trade {at},{at},{at}\n" for at in range(20))
     assert len(read_text("trade,old,new\nOilseed,11A,11A\n" + rows)) == 21
+
+
+def test_a_row_of_codes_among_numbers_is_no_second_table(read_text):
+    rows = "".join(f"{at},{at}0\n" for at in range(40))
+    assert len(read_text(f"old,new\n{rows}F010,F01000\n{rows}")) == 81
+
+
+def test_one_cell_in_apostrophes_does_not_make_them_the_quote(read_text):
+    rows = "".join(f"{at},tool\n" for at in range(120))
+    frame = read_text(f"n,what\n0,'a smith''s tool'\n{rows}7,\"lid, cap\"\n")
+    assert frame.what.tolist()[-1] == "lid, cap"
 
 
 def test_shifted_cells_are_refused(read_text):

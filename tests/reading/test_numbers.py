@@ -67,9 +67,7 @@ def test_other_columns_settle_the_decimal_mark(read_text):
 def test_commas_beside_decimal_points(read_text):
     assert read_text('id,x\n"1,1",0.5\n"1,10",1.5\n').id.tolist() == ["1,1", "1,10"]
     text = 'chose,x\n"1,2",0.5\n"2,3",1.5\n'
-    with pytest.raises(UnusableTable, match="set `decimal`"):
-        read_text(text)
-    assert read_text(text, decimal=".").chose.tolist() == ["1,2", "2,3"]
+    assert read_text(text).chose.tolist() == ["1,2", "2,3"]
     assert read_text(text, decimal=",").chose.tolist() == [1.2, 2.3]
 
 
@@ -151,7 +149,7 @@ def test_a_word_that_is_missing_among_measurements_is_a_label_elsewhere(read_tex
     table = pd.DataFrame({"x": [*MEASURED, "unknown"], "sex": ["f", "m"] * 30 + ["unknown"]})
     frame = read_text(table.to_csv(index=False))
     assert frame.iloc[-1].isna().tolist() == [True, False]
-    assert changes(frame) == {("text among measurements read as missing", "x"): 1}
+    assert changes(frame) == {("text read as missing", "x"): 1}
 
 
 def test_one_label_has_one_spelling(read_text):

@@ -7,13 +7,18 @@ from itertools import groupby, pairwise, takewhile
 from statistics import median_low
 
 from tabgap.tables.reading.numbers import BLANK, parse_number
-from tabgap.tables.reading.rows import Row, filled
+
+Row = list[str]
 
 COMMENT = re.compile(r"#(\s|#|$)")
 _DATE = re.compile(r"\d{1,4}[-/.:]\d\d?[-/.:T\d Z+]*|(?i:true|false)")
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]|\D*[%$€£°/].*|[kcmµn]?[gmsl][²³23]?|h|min|years?|eur|usd")
 # Where a number should be, these say that it is absent. They are not names or units.
 _ABSENT = re.compile(r"(?i)n[./]?[dr]\.?|[bl]?(dl|lo[dq])|none|missing|unknown|withheld|[<>].*")
+
+
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
 
 
 class Form:
@@ -37,7 +42,8 @@ class Form:
                 self.kinds[at] = kind
 
     def _kind_of(self, cell: str) -> str:
-        if (cell := cell.strip()) in self._missing or BLANK.match(cell) or _ABSENT.fullmatch(cell):
+        cell = cell.strip()
+        if cell in self._missing or BLANK.fullmatch(cell) or _ABSENT.fullmatch(cell):
             return ""
         if (number := parse_number(cell)) and not number.unit:
             return "number"
@@ -73,8 +79,10 @@ class Form:
         return sum(self._seen[at][row[at]] > copies for at in self.labels(row))
 
     def is_names(self, row: Row, fewest: int) -> bool:
-        """Whether it has no number, no known label, and `fewest` words in place of numbers."""
-        return not self.fits(row) and len(self.misfits(row)) >= fewest and not self.recurring(row)
+        """Whether it has no number, no known label, and `fewest` words (not codes) for numbers."""
+        if self.fits(row) or self.recurring(row):
+            return False
+        return sum(not re.search(r"\d\d", cell) for cell in self.misfits(row)) >= fewest
 
     def is_data(self, row: Row) -> bool:
         recurring, labels = self.recurring(row), len(self.labels(row))
@@ -111,7 +119,7 @@ class Form:
         if all(row[at : at + 1] == header[at : at + 1] for at in self.labels(row)):
             return len(words) > 1 or bool(self.labels(header) or _UNIT.fullmatch(min(words)))
         are_units = 2 * sum(map(bool, map(_UNIT.fullmatch, words))) >= len(words)
-        return self.is_names(row, 1 if are_units else 3) and not min(words)[0].isdigit()
+        return self.is_names(row, 1 if are_units else 3)
 
 
 def find_header(rows: dict[int, Row], form: Form) -> tuple[Row | None, int | None, int]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +11,9 @@ import pyarrow.compute as pc
 
 from tabgap.errors import UnusableTable
 from tabgap.tables.reading.files import check_shape
-from tabgap.tables.reading.header import COMMENT, Form, find_header
+from tabgap.tables.reading.header import COMMENT, Form, Row, filled, find_header
 from tabgap.tables.reading.numbers import markers, parse_number, type_columns
-from tabgap.tables.reading.rows import (
-    TAIL,
-    Held,
-    Reading,
-    Row,
-    distinct_names,
-    filled,
-    hold_rows,
-    size_of,
-)
+from tabgap.tables.reading.rows import TAIL, Held, Reading, distinct_names, hold_rows, size_of
 
 _RULED = re.compile(r"[-_=+ ]*[-_=]{4}[-_=+ ]*")
 _NOTE = re.compile(
@@ -109,7 +100,7 @@ class Layout:
         form, width, count = self._form, len(self.names), self._reading.count
         repeats = [row for row in self._above if row and width > 1 and not form.is_data(row)]
         firsts, probe = {row[0] for row in repeats}, min(form.kinds, default=width)
-        is_double_spaced = 2.5 * self._first.count([]) > len(self._first) > 4
+        is_double_spaced = len(self._first) > 6 and not any(map(all, pairwise(self._first[:99])))
         waiting: list[tuple[int, Row, bool]] = []
         is_apart = False  # whether an empty row lies between this one and the last row of data
         for number, row in enumerate(chain(self._first, self._rest), self._start):
@@ -137,7 +128,9 @@ class Layout:
                 yield self._checked(number, row) if is_ragged else row
 
         # At the end, a note is set apart, marked or ragged. A name with empty cells is no note.
-        are_full = all(len(row) >= width for row in self._first if form.fits(row))
+        are_full = all(
+            len(row) >= width for row in self._first if filled(row) > 1 and form.fits(row)
+        )
         while waiting:
             number, row, is_apart = waiting[0]
             is_ragged = self._delimiter is not None and len(row) != width and are_full
@@ -213,7 +206,8 @@ def _count_summary_rows(held: Held, typed: pa.Table) -> int:
     numeric = [each for each in typed.columns if each.type in (pa.int64(), pa.float64())]
     numbers = np.array([each.to_numpy() for each in numeric], float).reshape(-1, len(typed))
     numbers[np.abs(numbers) > 1e150] = np.nan  # their squares would overflow
-    found, block = 0, []
+    block: list[tuple[np.ndarray, str | None]] = []
+    found = 0
     for count in range(1, min(TAIL, len(typed) - 2) + 1):
         if np.isnan(numbers[:, -count]).all():
             continue
@@ -222,7 +216,7 @@ def _count_summary_rows(held: Held, typed: pa.Table) -> int:
         own = (c for column, c in cells if _SUMMARY.match(c) and column.to_pylist().count(c) == 1)
         if not (label := _SUMMARY.match(next(own, ""))) and block:
             break
-        block.append((numbers[:, -count], label and label.lastgroup))
+        block.append((numbers[:, -count], label.lastgroup if label else None))
         if any(_summarises(*row, numbers[:, :-count], held.total - count) for row in block):
             found = count
         elif not label:
@@ -238,15 +232,17 @@ def _summarises(row: np.ndarray, label: str | None, above: np.ndarray, rows: int
         terms = column[~np.isnan(column)]
         if np.isnan(value) or len(terms) < 2 or value == terms.min() == terms.max():
             continue
-        digits = next((at for at in range(9) if round(value, at) == value), 9)
-        rounding = 0.6 / 10 ** max(digits, int((terms % 1).any()))
-        middle = np.median(terms) if label == "median" else terms.mean()
-        slack = min(abs(value) / 1000 + error * rows * np.nan_to_num(column).std(), abs(value) / 4)
-        is_sum = abs(value - terms.sum() * rows / len(column)) <= rounding + slack
+        stated += 1
         # Without a label, a doubling series or a sparse count must not add up by chance.
         is_plain = abs(value) > 2 * np.abs(terms).max() and np.count_nonzero(terms) >= 8
-        sums += is_sum and (is_plain or (label == "sum" and np.count_nonzero(terms) > 1))
+        if not label and not is_plain:
+            continue
+        digits = next((at for at in range(9) if round(value, at) == value), 9)
+        rounding = 0.6 / 10 ** max(digits, int((terms % 1).any()))
+        slack = min(abs(value) / 1000 + error * rows * np.nan_to_num(column).std(), abs(value) / 4)
+        if is_plain or (label == "sum" and np.count_nonzero(terms) > 1):
+            sums += abs(value - terms.sum() * rows / len(column)) <= rounding + slack
+        middle = np.median(terms) if label == "median" else terms.mean()
         means += abs(value - middle) <= rounding + error * terms.std()
-        stated += 1
     # A third of a total's numbers must be sums, for the rest may be means, shares or a year.
     return stated > 0 and (3 * sums >= stated or (label in ("mean", "median") and means == stated))

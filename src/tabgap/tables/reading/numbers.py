@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from tabgap.tables.reading.rows import TEXT, Reading
 # What programs write for a missing value. These are missing in any column.
 _MARKERS = r"NA N/A n/a NULL null ? NaN nan NaT <NA> \N #N/A #NULL! #DIV/0! #VALUE! #REF! #NUM!"
 # These are missing only where the column's other cells are numbers.
-BLANK = re.compile(r"(?i)^([-–—−.:]{1,3}|\.[a-z]|[(\[]?(n[./]?a\.?|-?nan|null)[)\]]?|#\w+[!?])$")
+BLANK = re.compile(r"(?i)[-–—−.:]{1,3}|\.[a-z]|[(\[]?(n[./]?a\.?|-?nan|null)[)\]]?|#\w+[!?]|#nv")
 
 _PLAIN_SIGNS = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ", "\x1a")  # noqa: RUF001
 _PARTS = re.compile(r"(\D*?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?(.*)")
@@ -136,24 +136,22 @@ def lossless_numbers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
 
 def without_given_missing(name: str, column: pa.Array, reading: Reading) -> pa.Array:
     """Blank the spellings in the setting `missing`, of which -999 is also saved as -999.0."""
-    given, kind = reading.options.missing, column.type
-    if given and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-        values = pa.array([each.value() for each in map(parse_number, given) if each], "float64")
-        return _blank(name, column, pc.is_in(column.cast("float64", safe=False), values), reading)
-    return (
-        _blank(name, column, _among(column, given), reading) if given and kind == TEXT else column
-    )
+    given = reading.options.missing
+    if given and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        values = [number.value() for number in map(parse_number, given) if number]
+        return _blank(name, column, values, reading)
+    return _blank(name, column, given, reading) if column.type == TEXT else column
 
 
 def type_columns(table: pa.Table, delimiter: str, reading: Reading) -> pa.Table:
     """Understand the cells of a CSV file or a sheet, which are all text."""
     options, columns, found, signs = reading.options, {}, {}, set()
-    for name in table.column_names:
-        cells = pc.utf8_trim_whitespace(table[name].combine_chunks())
-        columns[name] = cells = _blank(name, cells, _among(cells, markers(options)), reading)
-        blanks = set(cells.filter(pc.match_substring_regex(cells, BLANK.pattern)).to_pylist())
-        blanks -= set(options.not_missing)
-        rest = cells.filter(pc.invert(_among(cells, blanks))).drop_null()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = pc.utf8_trim_whitespace(column.combine_chunks())
+        columns[name] = cells = _blank(name, cells, markers(options), reading)
+        words = cells.filter(pc.match_substring_regex(cells, r"^\D{1,8}$")).unique().tolist()
+        blanks = set(filter(BLANK.fullmatch, words)) - set(options.not_missing)
+        rest = cells.filter(pc.invert(pc.is_in(cells, pa.array(blanks, TEXT)))).drop_null()
         if name not in options.text_columns and (numbers := _find_numbers(name, rest, options)):
             found[name] = (*numbers, blanks)
             # A dash or dot that means missing among the file's numbers does among its labels too.
@@ -163,13 +161,10 @@ def type_columns(table: pa.Table, delimiter: str, reading: Reading) -> pa.Table:
     for name, cells in columns.items():
         if name not in marks:
             _count(name, table[name], pc.not_equal(table[name], cells), "label trimmed", reading)
-            if not pc.any(pc.equal(cells, "+")).as_py():  # beside a plus, a dash is a minus
-                cells = _blank(name, cells, _among(cells, signs), reading)
-            columns[name] = _labels(name, cells, reading)
+            columns[name] = _labels(name, cells, signs, reading)
             continue
         spelt, strays, blanks = found[name]
-        cells = _blank(name, cells, _among(cells, blanks), reading)
-        cells = _blank(name, cells, _among(cells, strays), reading, "text among measurements")
+        cells = _blank(name, _blank(name, cells, blanks, reading), strays, reading, "text")
         dress = r"[^-+\d.eE]" if marks[name] == "." else r"[^-\d]"
         _count(name, cells, pc.match_substring_regex(cells, dress), "text read as numbers", reading)
         columns[name] = without_given_missing(name, spelt.convert(cells, marks[name]), reading)
@@ -239,7 +234,7 @@ def _decimal_marks(
         mark = numbers.mark or given.decimal or (next(iter(shown)) if len(shown) == 1 else None)
         unclear = [cell for cell, each in numbers.items() if len(set(each.values.values())) > 1]
         if name in doubtful:
-            if given.decimal or numbers.spells_a_value_twice:
+            if shown or given.decimal or numbers.spells_a_value_twice:
                 continue
             unclear = [cell for cell in numbers if "," in cell]
         elif mark or not unclear or delimiter == "," or (delimiter != ";" and "." in unclear[0]):
@@ -252,10 +247,12 @@ def _decimal_marks(
     return marks
 
 
-def _labels(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
+def _labels(name: str, cells: pa.Array, signs: set[str], reading: Reading) -> pa.Array:
+    if signs and not pc.any(pc.equal(cells, "+")).as_py():  # beside a plus, a dash is a minus
+        cells = _blank(name, cells, signs, reading)
     if cells.null_count == len(cells):
         return cells.cast(pa.float64())
-    if pc.all(_among(pc.ascii_lower(cells.drop_null()), ["true", "false"])).as_py():
+    if pc.all(pc.match_substring_regex(cells, "(?i)^(true|false)$")).as_py():
         return pc.equal(pc.ascii_lower(cells), "true")
     if pc.all(pc.string_is_ascii(cells)).as_py():
         return cells
@@ -268,13 +265,13 @@ def _labels(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
     return labels
 
 
-def _among(cells: pa.Array, spellings: Iterable[str]) -> pa.Array:
-    return pc.is_in(cells, pa.array(list(spellings), TEXT))
-
-
 def _blank(
-    name: str, cells: pa.Array, which: pa.Array, reading: Reading, what: str = "marker"
+    name: str, cells: pa.Array, values: Collection, reading: Reading, what: str = "marker"
 ) -> pa.Array:
+    if not values:
+        return cells
+    kind = TEXT if cells.type == TEXT else pa.float64()
+    which = pc.is_in(cells.cast(kind, safe=False), pa.array(values, kind))
     _count(name, cells, which, f"{what} read as missing", reading)
     return pc.if_else(which, None, cells)
 

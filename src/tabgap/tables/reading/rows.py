@@ -12,7 +12,6 @@ from tabgap.tables.reading.files import TableFile, check_shape
 from tabgap.tables.reading.options import ReadOptions
 from tabgap.tables.table import position_keys
 
-Row = list[str]
 Batch = TypeVar("Batch", bound=Sized)
 
 TEXT = pa.large_string()
@@ -126,10 +125,6 @@ def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list]:
             yield batch
             batch, size = [], 0
     yield batch
-
-
-def filled(row: Row) -> int:
-    return len(row) - row.count("")
 
 
 def size_of(row: Sequence[Any]) -> int:

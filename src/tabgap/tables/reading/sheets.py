@@ -16,13 +16,12 @@ import pyarrow as pa
 
 from tabgap.errors import UnusableTable, describe, suggest
 from tabgap.tables.reading import files
+from tabgap.tables.reading.header import Row, filled
 from tabgap.tables.reading.layout import Layout
 from tabgap.tables.reading.numbers import parse_number
-from tabgap.tables.reading.rows import TEXT, Held, Reading, Row, filled, spell
+from tabgap.tables.reading.rows import TEXT, Held, Reading, spell
 
-_LONG_CELL = re.compile(
-    r'(?<![^,;\t|\n ])"(?=[^"]*\n|[^"]{200})(?:[^"]|"")*+(?:"(?![^,;\t|\n])|\Z)'
-)
+_QUOTED = re.compile(r'(?<![^,;\t|\n ])"(?:[^"]|"")*+(?:"(?![^,;\t|\n])|\Z)')
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum)(?![a-z])|^day$)|[a-z]Date\b")
 
 
@@ -58,7 +57,8 @@ def _sample(lines: Iterable[str]) -> str:
     for line in islice((line for line in lines if not line.startswith(("# ", "##"))), 5000):
         if len(text := text + line) > 1 << 19:
             break
-    kept = filter(str.strip, _LONG_CELL.sub('"x"', text).replace("\0", "").split("\n"))
+    text = _QUOTED.sub(lambda cell: '"x"' if "\n" in cell[0] or cell[0][200:] else cell[0], text)
+    kept = filter(str.strip, text.replace("\0", "").split("\n"))
     sample = "".join(f"{line}\n" for line in islice(kept, 100))[:16_000]
     return sample[: sample.rfind("\n") + 1] or sample
 
@@ -79,7 +79,8 @@ def _sniff(sample: str, reading: Reading) -> dict[str, Any]:
             raise UnusableTable("its delimiter is unclear; set `delimiter` and `quote`")
         # A sample with one column or no quotes says nothing of them, so the usual ones hold.
         delimiter = delimiter or found.delimiter or usual
-        quote = ("'" if found.quotechar == "'" else '"') if quote is None else quote
+        is_single = found.quotechar == "'" and 2 * sample.count("'") >= sample.count("\n")
+        quote = ("'" if is_single else '"') if quote is None else quote
         escape = "\\" if found.escapechar == "\\" and f"\\{quote}" in sample else None
     quoting = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     return {"delimiter": delimiter, "escapechar": escape, **quoting}
@@ -135,22 +136,24 @@ def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # many programs write wrong ones, which would cut the table
+    last = 0  # a sheet may end in a million rows that only have a format
     with _explaining_damage():
         for number, values in enumerate(sheet.values, 1):
             if number > 1 << 20:
                 raise ValueError("more rows than a sheet can have")
-            cells = ((spell(value) or "").removesuffix(" 00:00:00") for value in values)
-            row = [cell if cell.strip() else "" for cell in cells]
+            row = [(spell(value) or "").removesuffix(" 00:00:00").strip() for value in values]
             while row and not row[-1]:
                 row.pop()
-            yield row
+            if row:
+                yield from [*([] for _ in range(last + 1, number)), row]
+                last = number
 
 
 def _scan_sheet(sheet: Any, is_uncomputed: bool) -> list[tuple[int, int, int, int]]:
     """Refuse formulas with no value, and list the merged ranges. openpyxl streams neither."""
     from openpyxl.utils import range_boundaries
 
-    merged, formulas = [], {}
+    merged, formulas = [], dict[str, str]()
     with _explaining_damage(), sheet._get_source() as source:
         for _, element in iterparse(source):
             tag = element.tag.rpartition("}")[2]
