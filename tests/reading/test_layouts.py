@@ -55,6 +55,9 @@ TWINS = {
     "a note with commas": CLEAN + "Figures from Ann, Bo and Cy\n",
     "numbered notes": CLEAN + "1 These figures have since been revised.,,,,,\n",
     "a note far below": CLEAN + ",,,,,\n" * 99 + "Checked by Ann,,,,,\n",
+    "a sentence": CLEAN + "Amounts are in euros and exclude tax.,,,,,\n",
+    "a source in two cells": CLEAN + "Source:,Ann's office,,,,\n",
+    "details as wide as the table": "Report,Q1,2024,by,Ann,draft\n\n" + CLEAN,
     "a code fence": f"```csv\n{CLEAN}```\n",
     "DOS's end of file": CLEAN + "\x1a",
     "ruled lines": HEADER + "-----+-----\n" + TOP + BOTTOM + "__________\n",
@@ -158,9 +161,7 @@ def test_a_last_row_with_a_name_and_no_values_stays(read_text, name):
     ]
 
 
-@pytest.mark.parametrize(
-    "first", ["S0,ND,ND", "S0,ND,BDL", "S0,trace,absent", "ND,ND", "<0.1,n.d."]
-)
+@pytest.mark.parametrize("first", ["S0,ND,ND", "S0,ND,BDL", "S0,M,M", "ND,ND", "<0.1,n.d."])
 def test_a_first_row_with_gaps_is_no_row_of_units(read_text, first):
     table = pd.DataFrame({"site": [f"S{at + 1}" for at in range(69)]}).join(NUMBERS.iloc[:, :2])
     header, body = table.iloc[:, 2 - first.count(",") :].to_csv(index=False).split("\n", 1)
@@ -263,13 +264,20 @@ def test_a_short_header_over_a_column_that_repeats_is_refused(read_text, delimit
     [
         "\nCosts\nitem,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 3,
         "item,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 200,
+        "\n" + CLEAN.replace("amount", "cost"),
         "\ncode,meaning\n" + "".join(f"c{at},word {at}\n" for at in range(200)),
     ],
-    ids=["apart", "touching", "of text"],
+    ids=["apart", "touching", "renamed", "of text"],
 )
 def test_a_second_table_below_is_refused(read_text, below):
     with pytest.raises(UnusableTable, match=r"row 8\d looks like .* a second table"):
         read_text(CLEAN + below)
+
+
+def test_a_second_table_below_one_of_text_is_refused(read_text):
+    second = "".join(f"key {at},word {at}\n" for at in range(9))
+    with pytest.raises(UnusableTable, match="row 83 looks like the start of a second table"):
+        read_text(TABLE[["name", "name"]].to_csv(index=False) + "\n" + second)
 
 
 def beside(*columns):

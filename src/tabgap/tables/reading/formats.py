@@ -15,16 +15,7 @@ from pyarrow import types
 from tabgap.errors import UnusableTable
 from tabgap.tables.reading.files import check_shape, check_size
 from tabgap.tables.reading.numbers import cast_numbers, lossless_numbers, without_given_missing
-from tabgap.tables.reading.rows import (
-    TEXT,
-    TYPING_ROWS,
-    Held,
-    Reading,
-    distinct_names,
-    hold,
-    hold_rows,
-    spell,
-)
+from tabgap.tables.reading.rows import TEXT, Held, Reading, distinct_names, hold, hold_rows, spell
 
 # Weka splits a line at commas and blanks, and at braces, which it keeps. A % starts a comment.
 _ARFF_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\0- ,%{}]++""")
@@ -154,7 +145,8 @@ def _json_rows(lines: Iterable[str], kinds: dict[str, set[type]]) -> Iterator[li
         for key, value in record.items():
             kinds.setdefault(key, set()).add(type(value))
         written += len(record)
-        check_shape(len(kinds), absent=min(number, TYPING_ROWS) * len(kinds) - written)
+        # Only the first few thousand rows count, for a long file is held in part.
+        check_shape(len(kinds), absent=min(number, 4096) * len(kinds) - written)
         yield [spell(record.get(key)) for key in kinds]
 
 

@@ -12,9 +12,9 @@ Row = list[str]
 
 COMMENT = re.compile(r"#(\s|#|$)")
 _DATE = re.compile(r"\d{1,4}[-/.:]\d\d?[-/.:T\d Z+]*|(?i:true|false)")
-_UNIT = re.compile(r"(?i)[(\[].*[)\]]|\D*[%$€£°/].*|[kcmµn]?[gmsl][²³23]?|h|min|years?|eur|usd")
+_UNIT = re.compile(r"[(\[].*[)\]]|\D*[%$€£°/].*|[kcmµ]?[gmsl][²³23]?|h|min|years?|EUR|USD")
 # Where a number should be, these say that it is absent. They are not names or units.
-_ABSENT = re.compile(r"(?i)n[./]?[dr]\.?|[bl]?(dl|lo[dq])|none|missing|unknown|withheld|[<>].*")
+_ABSENT = re.compile(r"(?i)n[./][a-z]\.?|n[drq]|[bl]?(dl|lo[dq])|none|missing|unknown|trace|[<>].*")
 
 
 def filled(row: Row) -> int:
@@ -32,7 +32,7 @@ class Form:
         self.filled = median_low(map(filled, self._sample))
         self._reach = median_low(map(_reach, self._sample))
         self.width = max(map(len, self._sample))
-        self._seen = [Counter(_column(self._rows, at)) for at in range(min(self.width, 200))]
+        self._seen = [Counter(_column(self._rows[1:], at)) for at in range(min(self.width, 200))]
         self.kinds: dict[int, str] = {}
         """By position, the columns that mostly hold numbers, or dates, or true and false."""
         for at in range(len(self._seen)):
@@ -74,8 +74,8 @@ class Form:
 
     def recurring(self, row: Row) -> int:
         """How many of its labels other rows have too. Values come again, and names do not."""
-        copies = self._rows.count(row)
-        copies = 1 if copies > max(len(self._rows) / 8, 3) else copies  # too many for page headers
+        copies = self._rows[1:].count(row)
+        copies = 0 if copies > max(len(self._rows) / 8, 3) else copies  # too many for page headers
         return sum(self._seen[at][row[at]] > copies for at in self.labels(row))
 
     def is_names(self, row: Row, fewest: int) -> bool:
@@ -88,13 +88,14 @@ class Form:
         recurring, labels = self.recurring(row), len(self.labels(row))
         if not self.kinds:  # one name may well be a value too, as `smoker` is
             return recurring == labels > 1 or recurring >= max(3, labels - 1)
+        # Numbers are names if they run as years or wavelengths do, or stand above a saved index.
+        others = [other for other in self._sample if other != row]
+        if self._is_series(row) and 2 * sum(map(self._is_series, others)) < len(others):
+            return recurring > 1
         if 2 * recurring >= max(labels, 1):
             return self.fits(row) or not self.misfits(row)
-        # Numbers are names if they run as years or wavelengths do, or stand above a saved index.
         has_index = not row[0] and all(row[1:]) and all(_column(self._rows[1:], 0))
-        others = [other for other in self._sample if other != row]
-        is_series = self._is_series(row) and 2 * sum(map(self._is_series, others)) < len(others)
-        return self.fits(row) and not (self.misfits(row) or has_index or is_series)
+        return self.fits(row) and not self.misfits(row) and not has_index
 
     def _is_series(self, row: Row) -> bool:
         cells = [row[at] for at, kind in self.kinds.items() if kind == "number" and at < len(row)]
@@ -125,9 +126,9 @@ class Form:
 def find_header(rows: dict[int, Row], form: Form) -> tuple[Row | None, int | None, int]:
     """The names, their row and the first row of data, among the rows that are not empty."""
     wide = next((at for at, row in rows.items() if form.spans(row)), min(rows))
-    if form.width == 2:  # only an empty row tells a few details, such as `Rows,80`, from data
-        apart = (at for at in list(rows)[1:6] if at - 1 not in rows and filled(rows[at]) == 2)
-        wide = next((at for at in apart if form.is_names(rows[at], 1)), wide)
+    # A few rows of details, such as `Rows,80`, end at an empty row with names below it.
+    apart = (at for at in list(rows)[1:6] if at - 1 not in rows and form.spans(rows[at]))
+    wide = next((at for at in apart if at + 1 in rows and form.is_names(rows[at], 1)), wide)
     if form.is_data(first := rows[wide]):
         data = (at for at, row in rows.items() if row[0][-1:] != ":" and form.is_data(row))
         return None, None, next(data, wide)

@@ -16,14 +16,13 @@ from tabgap.tables.reading.numbers import markers, parse_number, type_columns
 from tabgap.tables.reading.rows import TAIL, Held, Reading, distinct_names, hold_rows, size_of
 
 _RULED = re.compile(r"[-_=+ ]*[-_=]{4}[-_=+ ]*")
-_NOTE = re.compile(
-    r"(?i)[*†‡©]|```|\(?\d+ rows?\b|\(?\d\d?[.)]? +\S+( +\S+){4,}\.\s*$|(notes?|sources?)\s*:"
-)
+_NOTE = re.compile(r"(?i)[*†‡©]|```|\(?\d+ rows?\b|(notes?|sources?)\s*:")
+_SENTENCE = re.compile(r"( [a-z]+,?){3}.{0,500}\.\s*$")
 _SUMMARY = re.compile(
     r"(?i)(grand )?(?P<sum>total\w{0,2}|sum(me)?|(ins)?gesamt)\W*$|(?P<mean>mean|average|avg)\b"
     r"|(?P<median>median)\b|(?P<other>s\.?t?d\.?|st\w*\.? ?dev\w*|m(in|ax)(imum)?|count|n)\W*$"
 )
-_SECOND_TABLE = "a second table; save each in a file of its own, or set `skip_rows` to pass one"
+_SECOND_TABLE = "a second table; save each in its own file, or set `skip_rows` or `missing`"
 
 
 class Layout:
@@ -101,6 +100,7 @@ class Layout:
         repeats = [row for row in self._above if row and width > 1 and not form.is_data(row)]
         firsts, probe = {row[0] for row in repeats}, min(form.kinds, default=width)
         is_double_spaced = len(self._first) > 6 and not any(map(all, pairwise(self._first[:99])))
+        has_habits = form.kinds or any(map(form.recurring, self._first[:1]))
         waiting: list[tuple[int, Row, bool]] = []
         is_apart = False  # whether an empty row lies between this one and the last row of data
         for number, row in enumerate(chain(self._first, self._rest), self._start):
@@ -115,13 +115,14 @@ class Layout:
                 count("comment or ruled line left out", _quoted(row))
             elif len(waiting) < 1000 and (
                 cells == 1 < width
-                or (is_apart and (form.kinds or cells != form.filled) and form.is_names(row, 0))
-                or ((is_ragged or has_word) and form.is_names(row, 1 if is_ragged else 2))
+                or (is_apart and (has_habits or cells != form.filled) and form.is_names(row, 0))
+                or ((is_ragged or row[0][-1:] == ":") and form.is_names(row, 1))
+                or (has_word and form.is_names(row, 2))
             ):
                 waiting.append((number, row, is_apart))
             else:
                 for at, late, apart in waiting:
-                    if at > self._start and filled(late) > 1 and form.is_names(late, 2 - apart):
+                    if filled(late) > 1 and form.is_names(late, 2 - apart):
                         raise UnusableTable(f"row {at} looks like the header of {_SECOND_TABLE}")
                     yield self._checked(at, late)
                 waiting, is_apart = [], False
@@ -131,10 +132,12 @@ class Layout:
         are_full = all(
             len(row) >= width for row in self._first if filled(row) > 1 and form.fits(row)
         )
+        has_sentences = any(row[0].endswith(".") for row in self._first[:3] if row)
         while waiting:
             number, row, is_apart = waiting[0]
             is_ragged = self._delimiter is not None and len(row) != width and are_full
-            is_phrase = filled(row) == 1 and " " in "".join(form.misfits(row))
+            is_sentence = _SENTENCE.search(_quoted(row)) and not has_sentences
+            is_phrase = filled(row) == 1 and (is_sentence or " " in "".join(form.misfits(row)))
             if is_apart or is_ragged or is_phrase or _NOTE.match(_quoted(row)):
                 break
             yield self._checked(*waiting.pop(0)[:2])
@@ -204,7 +207,9 @@ def _without_side_notes(table: pa.Table, names: Row, reading: Reading) -> pa.Tab
 def _count_summary_rows(held: Held, typed: pa.Table) -> int:
     """How many of the last rows are a total or a mean, or statistics and notes that go with one."""
     numeric = [each for each in typed.columns if each.type in (pa.int64(), pa.float64())]
-    numbers = np.array([each.to_numpy() for each in numeric], float).reshape(-1, len(typed))
+    if not numeric:
+        return 0
+    numbers = np.array([each.to_numpy() for each in numeric], float)
     numbers[np.abs(numbers) > 1e150] = np.nan  # their squares would overflow
     block: list[tuple[np.ndarray, str | None]] = []
     found = 0

@@ -141,7 +141,8 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
         for number, values in enumerate(sheet.values, 1):
             if number > 1 << 20:
                 raise ValueError("more rows than a sheet can have")
-            row = [(spell(value) or "").removesuffix(" 00:00:00").strip() for value in values]
+            cells = ((spell(value) or "").removesuffix(" 00:00:00") for value in values)
+            row = [cell if cell.strip() else "" for cell in cells]
             while row and not row[-1]:
                 row.pop()
             if row:
