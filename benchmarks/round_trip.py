@@ -67,8 +67,8 @@ def kind_of(before, after, markers, changes):
     """Empty for a standard marker read as missing, or for text such as 12 read as that value."""
     if not isinstance(before, str):
         return "FAULT: a value changed"
-    text = before.replace("\r\n", "\n").strip()
-    if isinstance(after, str) and markers and text == after:
+    text = before.replace("\r\n", "\n").replace("\r", " ").strip()
+    if isinstance(after, str) and markers and text.split() == after.split():
         return "spaces around a label, or a line end inside it"
     with suppress(ValueError):
         if (

@@ -318,6 +318,11 @@ def test_long_cells_of_many_lines(read_text, lines):
     assert_frame_equal(read_text(table.to_csv(index=False)), table)
 
 
+def test_a_lone_carriage_return_in_a_cell_starts_no_row(read_text):
+    assert read_text("said,n\nhi,1\nso\rlong,2\nbye,5\n").said.tolist() == ["hi", "so long", "bye"]
+    assert read_text('said,n\r"a\nb\nc",1\r"d\ne\nf",2\r').said.tolist() == ["a\nb\nc", "d\ne\nf"]
+
+
 def test_ctrl_z_in_text_is_not_binary(read_text):
     table = pd.DataFrame({"story": [f"the firm\x1a\x1a\x1as file {at}" for at in range(9)], "n": 1})
     assert_frame_equal(read_text(table.to_csv(index=False)), table)

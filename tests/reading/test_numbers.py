@@ -131,6 +131,7 @@ def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
         ["1", "1*", "2"] * 7,
         ["none"] * 56 + ["some"] * 22 + ["0.5", *map(str, range(1, 11))] * 2,
         ["none"] * 56 + ["some"] * 22 + [str(3 * at) for at in range(22)],
+        ["some"] * 22 + ["0.5", *map(str, range(11))] * 9,
         ["4", "6", "8"] * 30 + ["rotary"],
         ["1", "2", "3", "unknown"] * 30,
         [*map(str, range(1, 205)), "136A"],

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Callable, Generator, Iterator
@@ -125,10 +126,17 @@ class TableFile:
 
     def lines(self, encoding: str) -> Generator[str]:
         """A byte that is not in `encoding` becomes an escape, so distinct values stay distinct."""
-        with self.open() as stream, io.TextIOWrapper(stream, encoding, "backslashreplace") as text:
+        with self.open() as stream:
+            start = stream.read(1 << 16)
+        # Where lines end in a line feed, a lone carriage return is part of a cell.
+        is_mac = re.match(rb"[^\r\n]*\r\0*[^\0\r\n]", start)
+        newline = None if is_mac or start.count(b"\n") < max(start.count(b"\r"), 1) else "\n"
+        with self.open() as f, io.TextIOWrapper(f, encoding, "backslashreplace", newline) as text:
             for line in iter(partial(text.readline, MAX_LINE), ""):
                 if len(line) == MAX_LINE:
                     raise UnusableTable(f"has a line past the limit of {MAX_LINE:,} characters")
+                if "\r" in line:
+                    line = line.rstrip("\r\n").replace("\r", " ") + "\n"
                 yield line.removeprefix("\ufeff")  # files that were joined keep a BOM each
 
 

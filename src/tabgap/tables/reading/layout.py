@@ -49,27 +49,24 @@ class Layout:
         reading.notes += [place, f"data from row {self._start}"]
         for at in (at for at in lines if at < start and at != header):
             reading.count("title, units or other row above the data left out", _quoted(lines[at]))
+        self.names = self._complete(names, lines.get(start - 1, []))
 
+    def _complete(self, names: Row | None, above: Row) -> Row:
+        """A name for each column. `above` is the row above the data, which may be no header."""
         data = [row for row in self._first if filled(row) > 1 and not COMMENT.match(row[0])]
-        width = max(map(len, data), default=1)
-        self.names = names or [f"column_{at + 1}" for at in range(width)]
-        above = names or lines.get(start - 1, [])
-        is_short = filled(above) > 1 - bool(names) and not COMMENT.match(above[0])
-        if (
-            delimiter
-            and is_short
-            and data
-            and all(len(row) > len(above) for row in data)
-            and any(any(row[len(above) :]) for row in data)
-        ):
-            # R gives its row names no name. They never repeat, and are not measurements.
-            first = {row[0] for row in data if not re.fullmatch(r"-?\d+\.\d+", row[0])}
-            if delimiter == "," or not names or width > len(names) + 1 or len(first) < len(data):
-                raise UnusableTable(
-                    f"row {self._start - 1} is too short to be the header of the {width} columns "
-                    "below it; add the missing name, or if it is a title, set `skip_rows`"
-                )
-            self.names = ["", *names]
+        width, top = max(map(len, data), default=1), names or above
+        is_header = names or (filled(above) > 1 and not COMMENT.match(above[0]))
+        extra = [row[len(top) :] for row in data]
+        if not (self._delimiter and is_header and all(extra) and any(map(any, extra))):
+            return names or [f"column_{at + 1}" for at in range(width)]
+        # R gives its row names no name. They never repeat, and are not measurements.
+        first = {row[0] for row in data if not re.fullmatch(r"-?\d+\.\d+", row[0])}
+        if names and self._delimiter != "," and width == len(names) + 1 and len(first) == len(data):
+            return ["", *names]
+        raise UnusableTable(
+            f"row {self._start - 1} is too short to be the header of the {width} columns below it; "
+            "add the missing name, or if it is a title, set `skip_rows`"
+        )
 
     def read(self) -> Held:
         reading, delimiter = self._reading, self._delimiter
@@ -89,9 +86,8 @@ class Layout:
                 "its last line has fewer fields than all the others, so the file may be cut short; "
                 "complete that line, or remove it"
             )
-        reading.count(
-            "short row ends in missing cells", "", "", last.null_count if delimiter else 0
-        )
+        if delimiter:
+            reading.count("short row ends in missing cells", "", count=last.null_count)
         return replace(held, table=typed)
 
     def _data_rows(self) -> Iterator[Row]:
@@ -100,7 +96,7 @@ class Layout:
         repeats = [row for row in self._above if row and width > 1 and not form.is_data(row)]
         firsts, probe = {row[0] for row in repeats}, min(form.kinds, default=width)
         is_double_spaced = len(self._first) > 6 and not any(map(all, pairwise(self._first[:99])))
-        has_habits = form.kinds or any(map(form.recurring, self._first[:1]))
+        is_patterned = form.kinds or any(map(form.recurring, self._first[:1]))
         waiting: list[tuple[int, Row, bool]] = []
         is_apart = False  # whether an empty row lies between this one and the last row of data
         for number, row in enumerate(chain(self._first, self._rest), self._start):
@@ -115,7 +111,7 @@ class Layout:
                 count("comment or ruled line left out", _quoted(row))
             elif len(waiting) < 1000 and (
                 cells == 1 < width
-                or (is_apart and (has_habits or cells != form.filled) and form.is_names(row, 0))
+                or (is_apart and (is_patterned or cells != form.filled) and form.is_names(row, 0))
                 or ((is_ragged or row[0][-1:] == ":") and form.is_names(row, 1))
                 or (has_word and form.is_names(row, 2))
             ):
@@ -129,9 +125,7 @@ class Layout:
                 yield self._checked(number, row) if is_ragged else row
 
         # At the end, a note is set apart, marked or ragged. A name with empty cells is no note.
-        are_full = all(
-            len(row) >= width for row in self._first if filled(row) > 1 and form.fits(row)
-        )
+        are_full = all(len(row) >= width for row in self._first if row and form.fits(row))
         has_sentences = any(row[0].endswith(".") for row in self._first[:3] if row)
         while waiting:
             number, row, is_apart = waiting[0]

@@ -195,7 +195,7 @@ def _find_numbers(
     strays = Counter({cell: count for cell, count in counts.items() if cell not in numbers})
     values = {number.value() for number in numbers.values()}
     are_whole, share = not any(value % 1 for value in values), 1 - strays.total() / len(cells)
-    levels = min(30, max(10, len(cells) / 5)) if are_whole else 10
+    levels = 10 if any(value % 0.5 for value in values) else min(30, max(10, len(cells) / 5))
     are_few = len(values) <= max(3, min(levels, share * len(cells) / 1.5))
     are_few |= len(values) <= 30 and values == set(range(1, len(values) + 1))
     are_codes = are_whole and 2 * sum(map(bool, map(_CODE.fullmatch, strays))) >= len(strays)

@@ -160,7 +160,9 @@ def _scan_sheet(sheet: Any, is_uncomputed: bool) -> list[tuple[int, int, int, in
             tag = element.tag.rpartition("}")[2]
             if tag == "c" and len(element) and element[0].tag.endswith("}f"):
                 value = element.findtext("{*}v") or element.get("t", "n").strip("n")
-                formulas.setdefault(value if value in ("", "0") else "stored", element.get("r"))
+                formulas.setdefault(
+                    value if value in ("", "0") else "stored", element.get("r", "?")
+                )
             elif tag == "mergeCell":
                 left, top, right, bottom = map(int, range_boundaries(element.attrib["ref"]))
                 merged.append((top, bottom, left - 1, right))
