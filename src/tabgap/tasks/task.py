@@ -1,13 +1,14 @@
-"""Classification tasks: cutting a table to size, and splitting it.
+"""Prediction tasks: cutting a table to size, and splitting it.
 
-A task is a `Table` whose last column holds the classes 0, 1, ... It may be longer or wider than
-a corpus's tables. A benchmark's tasks are stored as one shard.
+A task is a `Table` whose last column is its target: the class codes 0, 1, ..., or numbers for
+regression. It may be longer or wider than a corpus's tables. A benchmark's tasks are stored as
+one shard.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from tabgap.seeds import rng_for, seed_for
 from tabgap.settings import Settings
 from tabgap.tables.shards import Record, list_shard, read_shard
 from tabgap.tables.table import MAX_COLUMNS, MAX_ROWS, Table, kept_positions
+
+Problem = Literal["classification", "regression"]
 
 TEST_SHARE = 0.3
 TABICL = "tabicl"
@@ -41,10 +44,11 @@ class TaskLimits(Settings):
 
 @dataclass(frozen=True)
 class Split:
-    """What a model may see of a task. `labels` holds each of 0, 1, ... at least once."""
+    """What a model may see of a task."""
 
     train: pd.DataFrame
     labels: np.ndarray
+    """Integers that hold each of 0, 1, ... at least once, or floats for regression."""
     test: pd.DataFrame
     seed: int
     """For the model's own random draws."""
@@ -56,14 +60,22 @@ class Split:
         return type(self)(self.train[:rows], self.labels[:rows], self.test, self.seed)
 
 
-def as_task(frame: pd.DataFrame, name: str, limits: TaskLimits) -> Table:
+def as_task(
+    frame: pd.DataFrame, name: str, limits: TaskLimits, problem: Problem = "classification"
+) -> Table:
     """The last column is the target. Rows without one go, and so do columns with no value."""
     rng = rng_for("task", name)
-    labels = pd.factorize(frame.iloc[:, -1])[0]
-    rows = np.flatnonzero(labels >= 0)
-    if np.count_nonzero(np.bincount(labels[rows]) >= 2) < 2:
-        raise UnusableTable("fewer than 2 classes have 2 rows")
-    rows = np.sort(rows[stratified_order(labels[rows], rng, leading=2)[: limits.rows]])
+    if problem == "regression":
+        labels = frame.iloc[:, -1].to_numpy(float, na_value=np.nan)
+        rows = np.sort(rng.permutation(np.flatnonzero(np.isfinite(labels)))[: limits.rows])
+        if len(np.unique(labels[rows])) < 2:
+            raise UnusableTable("its target has fewer than 2 values")
+    else:
+        labels = pd.factorize(frame.iloc[:, -1])[0]
+        rows = np.flatnonzero(labels >= 0)
+        if np.count_nonzero(np.bincount(labels[rows]) >= 2) < 2:
+            raise UnusableTable("fewer than 2 classes have 2 rows")
+        rows = np.sort(rows[stratified_order(labels[rows], rng, leading=2)[: limits.rows]])
     features = frame.iloc[rows, :-1]
     holds_numbers = np.array([dtype.kind in "iuf" for dtype in features.dtypes], dtype=bool)
     cells = np.empty(features.shape[::-1])
@@ -74,12 +86,17 @@ def as_task(frame: pd.DataFrame, name: str, limits: TaskLimits) -> Table:
     if not len(kept):
         raise UnusableTable("no feature column has a value")
     kept = kept[kept_positions(len(kept), limits.features or len(kept))]
+    target = labels[rows] if problem == "regression" else _codes(pd.Series(labels[rows]), rng)
     return Table(
-        np.vstack([cells[kept], _codes(pd.Series(labels[rows]), rng)]),
-        np.append(holds_numbers[kept], False),
+        np.vstack([cells[kept], target]),
+        np.append(holds_numbers[kept], problem == "regression"),
         (*(f"x{column}" for column in kept), "target"),
         has_target=True,
     )
+
+
+def problem_of(task: Table) -> Problem:
+    return "regression" if task.holds_numbers[-1] else "classification"
 
 
 def _codes(column: pd.Series, rng: np.random.Generator) -> np.ndarray:
@@ -94,8 +111,9 @@ def stratified_order(labels: np.ndarray, rng: np.random.Generator, leading: int 
     It starts with `leading` rows of each class, and ends with one of each class that has more.
     """
     shuffled = rng.permutation(len(labels))
-    members = pd.Series(shuffled).groupby(labels[shuffled])
-    rank, size = members.cumcount().to_numpy(), members.transform("size").to_numpy()
+    classes, sizes = labels[shuffled], np.bincount(labels)
+    rank = np.argsort(np.argsort(classes, kind="stable")) - (np.cumsum(sizes) - sizes)[classes]
+    size = sizes[classes]
     place = np.select([rank < leading, rank == size - 1], [0, 1], (rank + 0.5) / size)
     return shuffled[np.argsort(place, kind="stable")]
 
@@ -109,13 +127,24 @@ def divide(
     return order[: len(order) - held], order[len(order) - held :]
 
 
-def split(task: Table, name: str, seed: int) -> tuple[Split, np.ndarray]:
-    """The split that every model gets for this task and seed, and the test rows' classes."""
+def split_rows(task: Table, name: str, seed: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The training rows, test rows and model seed that every model gets for this task and seed."""
     rng = rng_for("split", name, seed)
-    features, labels = task.without_target().to_frame(), task.cells[-1].astype(int)
-    train, test = divide(labels, TEST_SHARE, rng)
-    seen = Split(features.iloc[train], labels[train], features.iloc[test], int(rng.integers(2**31)))
-    return seen, labels[test]
+    strata = task.cells[-1] if problem_of(task) == "classification" else np.zeros(task.rows)
+    train, test = divide(strata.astype(int), TEST_SHARE, rng)
+    return train, test, int(rng.integers(2**31))
+
+
+def targets(task: Table) -> np.ndarray:
+    """Integers for classification, and floats for regression."""
+    return task.cells[-1].astype(int if problem_of(task) == "classification" else float)
+
+
+def split(task: Table, name: str, seed: int) -> tuple[Split, np.ndarray]:
+    """The same split as DataFrames, and the test rows' targets."""
+    train, test, model_seed = split_rows(task, name, seed)
+    features, labels = task.without_target().to_frame(), targets(task)
+    return Split(features.iloc[train], labels[train], features.iloc[test], model_seed), labels[test]
 
 
 def read_tasks(
@@ -172,15 +201,20 @@ def _one_a_family(
         ids = order[start : start + batch]
         for id, table in zip(ids, corpus.load(ids), strict=True):
             family, source = corpus.index.loc[id, ["family", "source"]]
-            if family in families or not (candidates := possible_targets(table)):
-                continue
-            families.add(family)
-            target = rng_for("target", seed, id).choice(candidates)
-            others = np.delete(np.arange(len(table.cells)), target)
-            frame = table.with_columns(np.append(others, target)).to_frame()
-            name = f"{id}:{table.names[target]}"
-            task = replace(as_task(frame, name, limits), digest=table.digest)
-            yield Record(name, task, family, source)
+            if family not in families and (task := derive_task(id, table, limits, seed)):
+                families.add(family)
+                yield replace(task, family=family, source=source)
+
+
+def derive_task(id: str, table: Table, limits: TaskLimits, seed: int = 0) -> Record | None:
+    """The task of predicting a seeded choice among the table's possible targets, if it has any."""
+    if not (candidates := possible_targets(table)):
+        return None
+    target = rng_for("target", seed, id).choice(candidates)
+    others = np.delete(np.arange(len(table.cells)), target)
+    frame = table.with_columns(np.append(others, target)).to_frame()
+    name = f"{id}:{table.names[target]}"
+    return Record(name, replace(as_task(frame, name, limits), digest=table.digest))
 
 
 def possible_targets(table: Table) -> list[int]:
