@@ -51,6 +51,10 @@ class Prior(Source):
     def takes_shapes(self) -> bool:
         return True
 
+    def for_regression(self) -> Self | None:
+        """A copy that draws continuous targets, or None if this prior has no such form."""
+        return None
+
     def sharing(self) -> "Sharing":
         """How a search draws many settings' tables. The default shares only the seeds."""
         return Sharing(self)

@@ -1,4 +1,4 @@
-"""The classical models that TabICL is set against."""
+"""The classical models that TabICL and the priors' models are set against."""
 
 import pkgutil
 import sys
@@ -16,7 +16,7 @@ from tabgap import fingerprint
 from tabgap.errors import TabgapError, describe
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings
-from tabgap.tasks.task import Split, divide
+from tabgap.tasks.task import Problem, Split, divide
 
 _VALIDATION_SHARE = 0.2
 _MAX_LEVELS = 32
@@ -47,6 +47,10 @@ KINDS = {
         "catboost:CatBoostClassifier",
         {"n_estimators": 200, "thread_count": 1, "verbose": 0, "allow_writing_files": False},
     ),
+}
+_REGRESSORS = {
+    "ridge": _Kind("sklearn.linear_model:RidgeCV", {"alphas": [0.01, 0.1, 1, 10, 100, 1000]}),
+    "random_forest": _Kind("sklearn.ensemble:RandomForestRegressor", KINDS["random_forest"].params),
 }
 IN_AN_EXTRA = ("lightgbm", "catboost")
 STOPS_EARLY = ("xgboost", "lightgbm", "catboost")
@@ -95,6 +99,19 @@ def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarra
     return partial(_predict, kind, build, baseline)
 
 
+def models_for_scale(problem: Problem) -> dict[str, Callable[[Split], np.ndarray]]:
+    """A linear model and a random forest, beside which a prior's score is read."""
+    if problem == "classification":
+        names = ("logistic_regression", "random_forest")
+        return {name: baseline_model(name, Baseline()) for name in names}
+    return {
+        name: partial(
+            _predict, name, partial(pkgutil.resolve_name(kind.path), **kind.params), Baseline()
+        )
+        for name, kind in _REGRESSORS.items()
+    }
+
+
 def _predict(kind: str, build: Callable[..., Any], baseline: Baseline, seen: Split) -> np.ndarray:
     train, test = _preprocessed(seen) if baseline.preprocess else (seen.train, seen.test)
     estimator = build()
@@ -117,6 +134,8 @@ def _predict(kind: str, build: Callable[..., Any], baseline: Baseline, seen: Spl
     else:
         estimator.fit(train, seen.labels)
 
+    if seen.labels.dtype.kind == "f":
+        return estimator.predict(test)
     if hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(test)
     margins = estimator.decision_function(test)

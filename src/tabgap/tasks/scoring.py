@@ -1,20 +1,20 @@
-"""Run models on tasks, and record an AUC or the reason why there is none."""
+"""Run models on tasks, and record a score or the reason why there is none."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
 from tabgap.errors import UnusableTable
 from tabgap.parallel import Failure, attempt_each
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.table import Table
-from tabgap.tasks.task import WHOLE, Split, split
+from tabgap.tasks.task import WHOLE, Split, problem_of, split
 
 Model = Callable[[Split], np.ndarray]
-"""Gives a row for each test row and a column for each class. Higher means more likely."""
+"""Gives a row for each test row and a column for each class. Higher means more likely.
+For regression, it gives a number for each test row."""
 
 SCORE_COLUMNS = {
     "task": str,
@@ -34,7 +34,10 @@ def score_models(
     workers: int = 1,
     timeout: float | None = None,
 ) -> pd.DataFrame:
-    """A row for each task, model, context and seed. `auc` is NaN where `reason` says why."""
+    """A row for each task, model, context and seed. `auc` is NaN where `reason` says why.
+
+    For a regression task it holds `bounded_r2`.
+    """
     tables = dict(tasks)
     runs = [
         (task, model, context, seed)
@@ -58,17 +61,45 @@ def _score(
     seen, truth = split(tables[task], task, seed)
     seen = seen if context == WHOLE else seen.with_context(context)
     seed_globals(rng_for("model", task, seed))
-    scores = np.asarray(models[model](seen), dtype=float)
-    if scores.shape != (expected := (len(truth), int(seen.labels.max()) + 1)):
-        raise UnusableTable(f"its predictions have shape {scores.shape}, and not {expected}")
-    return macro_auc(truth, scores)
+    predicted = np.asarray(models[model](seen), dtype=float)
+    is_regression = problem_of(tables[task]) == "regression"
+    expected = truth.shape if is_regression else (len(truth), int(seen.labels.max()) + 1)
+    if predicted.shape != expected:
+        raise UnusableTable(f"its predictions have shape {predicted.shape}, and not {expected}")
+    return bounded_r2(truth, predicted) if is_regression else macro_auc(truth, predicted)
 
 
 def macro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
-    """ROC AUC of each class that the test rows have against the rest, averaged."""
-    if not np.isfinite(scores).all():
-        raise UnusableTable("some of its predictions are not finite")
+    """ROC AUC of each class that the test rows have against the rest, averaged.
+
+    >>> macro_auc(np.array([0, 0, 1, 1]), np.array([[4, 1], [2, 3], [3, 2], [1, 4]]))
+    0.75
+    """
+    _require_finite(scores)
     classes = np.unique(truth)
     if len(classes) < 2:
         raise UnusableTable("the test rows have one class")
-    return float(roc_auc_score(truth[:, None] == classes, scores[:, classes], average="macro"))
+    aucs = []
+    for label in classes:
+        own, rest = scores[truth == label, label], np.sort(scores[truth != label, label])
+        # The mean of the two counts gives a tie half a win.
+        wins = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
+        aucs.append(wins.mean() / 2 / len(rest))
+    return float(np.mean(aucs))
+
+
+def bounded_r2(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """R², or 0 if that is more, so that one wild prediction cannot outweigh every other task.
+
+    >>> bounded_r2(np.array([0.0, 2.0]), np.array([0.5, 1.5]))
+    0.75
+    """
+    _require_finite(predicted)
+    if not (size := np.ptp(truth)):
+        raise UnusableTable("the test rows have one value")
+    return max(float(1 - np.square((predicted - truth) / size).mean() / (truth / size).var()), 0)
+
+
+def _require_finite(predicted: np.ndarray) -> None:
+    if not np.isfinite(predicted).all():
+        raise UnusableTable("some of its predictions are not finite")

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist, squareform
 
 from tabgap import stored
 from tabgap.corpora import uci
@@ -16,7 +17,7 @@ from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.source import Request
 from tabgap.tables.table import Table
 from tabgap.tasks import regression
-from tabgap.tasks.task import Problem, TaskLimits, as_task, derive_task, problem_of
+from tabgap.tasks.task import Problem, TaskLimits, as_task, derive_task, standardised
 
 Part = Literal["tuning", "final", "all"]
 
@@ -83,12 +84,26 @@ def _derived_tasks(taken: set[object]) -> Iterator[Record]:
         if len(frame) < _MIN_ROWS:
             continue
         table = Table.from_frame(frame)
-        if (task := derive_task(entry.id, table, _DERIVED_LIMITS)) is None:
+        task = derive_task(entry.id, table, _DERIVED_LIMITS)
+        if not (task and task.table and neighbours_agree(task.table)):
             continue
         if taken.isdisjoint(marks := _marks(name, frame) | {frozenset(table.names)}):
             taken |= marks
             counts[package] += 1
             yield replace(task, id=f"derived/{task.id}", source=package)
+
+
+def neighbours_agree(task: Table) -> bool:
+    """Whether a row's nearest neighbours share its class more often than chance would have it.
+
+    They do not when the target is a factor of a designed experiment, where each combination
+    occurs once. A model then gains by betting against its evidence, which is no skill to reward.
+    """
+    features, labels = standardised(task.cells[:-1].T), task.cells[-1]
+    distances = squareform(pdist(features)) + np.diag(np.full(task.rows, np.inf))
+    is_nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-9
+    agrees = labels[:, None] == labels
+    return bool(((agrees & is_nearest).sum(axis=1) / is_nearest.sum(axis=1)).mean() > agrees.mean())
 
 
 def _marks(name: str, frame: pd.DataFrame) -> set[object]:

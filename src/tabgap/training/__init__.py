@@ -1,1 +1,1 @@
-"""Pre-training a small TabICL on a prior, and scoring any TabICL on tasks."""
+"""Training small models on priors, scoring models on tasks, and comparing the priors' scores."""

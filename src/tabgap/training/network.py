@@ -7,12 +7,37 @@ import torch
 from tabicl import TabICLClassifier
 from tabicl._model.tabicl import TabICL
 from tabicl._torch_devices import resolve_default_device
-from tabicl.train._muon import Muon
 
 from tabgap import stored
 from tabgap.errors import TabgapError
+from tabgap.tasks.task import MAX_CLASSES
+from tabgap.training.batches import Batch, standard_scores
+from tabgap.training.settings import HEAD_WIDTH, TrainingSettings
+from tabgap.training.weights import VERSION_KEY, reading_weights, write_weights
 
-_VERSION_KEY = "tabgap_format"
+
+def small_architecture(settings: TrainingSettings) -> dict[str, Any]:
+    """The arguments of `TabICL`."""
+    heads = settings.embed_dim // HEAD_WIDTH
+    return {
+        "max_classes": MAX_CLASSES,
+        "embed_dim": settings.embed_dim,
+        **dict(
+            zip(
+                ("col_num_blocks", "row_num_blocks", "icl_num_blocks"), settings.blocks, strict=True
+            )
+        ),
+        **dict.fromkeys(("col_nhead", "row_nhead", "icl_nhead"), heads),
+        "col_num_inds": 8,
+        "row_num_cls": 2,
+        "col_target_aware": True,
+        # Groups of one, and not none: without groups, tabicl embeds the columns once for its whole
+        # ensemble, with the first member's order of classes.
+        "col_feature_group": "same",
+        "col_feature_group_size": 1,
+        "col_ssmax": False,
+        "icl_ssmax": False,
+    }
 
 
 @torch.no_grad()
@@ -37,43 +62,27 @@ def new_network(architecture: dict[str, Any]) -> torch.nn.Module:
     return network
 
 
-def new_optimizer(network: torch.nn.Module, learning_rate: float) -> torch.optim.Optimizer:
-    """Muon for the matrices and AdamW for the rest."""
-    learned = [weights for weights in network.parameters() if weights.requires_grad]
-    groups = [
-        {"params": [weights for weights in learned if weights.ndim == 2], "use_muon": True},
-        {"params": [weights for weights in learned if weights.ndim != 2], "use_muon": False},
-    ]
-    return Muon(groups, lr=learning_rate, weight_decay=0.01, momentum=0.9)
+def logits(network: torch.nn.Module, batch: Batch) -> torch.Tensor:
+    """Tables × classes × the rows to predict, for the training loop."""
+    labels = batch.context.argmax(dim=1).float()
+    features = standard_scores(batch.features, labels.shape[1]).clamp(-5, 5)
+    return network(features.mT, labels).mT[:, : batch.context.shape[1]]
 
 
 def save_checkpoint(
     network: torch.nn.Module, architecture: dict[str, Any], path: stored.AnyPath
 ) -> None:
-    content = {"config": architecture, "state_dict": network.state_dict()}
-    # Given a path, torch would write the temporary file's name into the archive.
-    with stored.replacing(path) as partial, partial.open("wb") as file:
-        torch.save(content | {_VERSION_KEY: stored.FORMAT_VERSION}, file)
+    write_weights({"config": architecture, "state_dict": network.state_dict()}, path)
 
 
 class Checkpoint:
     """A classifier's checkpoint, loaded once, on the CPU, without running code from the file."""
 
     def __init__(self, path: stored.AnyPath) -> None:
-        try:
-            content = torch.load(path, map_location="cpu", weights_only=True)
-            # tabicl's own checkpoints have no version.
-            stored.require_version(path, content.get(_VERSION_KEY, stored.FORMAT_VERSION))
+        with reading_weights(path, "a TabICL checkpoint") as content:
             self.network = TabICL(**content["config"]).eval()
             self.network.load_state_dict(content["state_dict"])
-        except (TabgapError, FileNotFoundError, PermissionError):
-            raise
-        except Exception as error:  # which one depends on where the damage lies
-            raise TabgapError(
-                f"{path} is damaged, or is not a TabICL checkpoint ({type(error).__name__}). "
-                "If tabgap wrote it, delete it and run again."
-            ) from error
-        self.is_small = _VERSION_KEY in content
+        self.is_small = VERSION_KEY in content
         """Whether tabgap trained it."""
         if not self.network.max_classes:
             raise TabgapError(f"{path} holds a regressor, and tabgap scores classifiers.")

@@ -1,19 +1,113 @@
-"""Drawing from a model's prior: to train a small model, or to measure distances to."""
+"""Drawing from a prior: tables to train on, to test on, or to measure distances to."""
 
+import resource
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from tabgap import stored
 from tabgap.corpora.build import load_records
+from tabgap.errors import UnusableTable
+from tabgap.priors.prior import Prior
 from tabgap.seeds import rng_for
-from tabgap.tables.shards import Record
-from tabgap.tables.source import Request, Source
+from tabgap.tables.shards import Record, write_shard
+from tabgap.tables.source import Entry, Request, Source
 from tabgap.tables.table import kept_positions
-from tabgap.training.settings import TrainingTables
+from tabgap.tasks.task import MAX_CLASSES, Problem, TaskLimits, as_task
+from tabgap.training.settings import Budget, TrainingTables
 
-MAX_CLASSES = 10
 _MIN_ROWS = 16
+
+
+def draw_shard(
+    prior: Source,
+    budget: Budget,
+    seed: int,
+    path: stored.AnyPath,
+    problem: Problem = "classification",
+    shard: int = 0,
+    shards: int = 1,
+) -> dict[str, float]:
+    """Draw one job's share of one seed's training tables, and write it as a shard.
+
+    No two seeds share a table, so the spread between seeds includes the luck of the draw.
+
+    Parameters
+    ----------
+    prior
+        Any source whose tables have a target.
+    budget
+        Gives the tables' count and shapes.
+    seed
+        From 0 to `budget.seeds` − 1.
+    path
+        Where to write each table, or the reason why it cannot be trained on.
+    problem
+        For regression, a prior that has a form with continuous targets is drawn in that form.
+    shard, shards
+        Which share of how many. The tables do not depend on them.
+
+    Returns
+    -------
+    The count of `draws`, and the `cpu_seconds` that they took, without the prior's imports.
+    """
+    if seed not in range(budget.seeds):
+        raise ValueError(f"seed {seed} is not among the budget's {budget.seeds}")
+    tables = budget.model.tables
+    name, entries = _own_entries(prior, budget, problem, seed, tables.count)
+    start, share = _workers_cpu_seconds(), entries[shard::shards]
+    write_shard(_usable(prior, name, share, tables, problem), path)
+    return {"draws": len(share), "cpu_seconds": _workers_cpu_seconds() - start}
+
+
+def build_prior_tasks(
+    prior: Source,
+    budget: Budget,
+    path: stored.AnyPath,
+    problem: Problem = "classification",
+    count: int = 200,
+) -> None:
+    """Write `count` of a prior's tables as a task file, to train on one prior and test on another.
+
+    They have the training tables' shapes, and no model of this budget was trained on them.
+    """
+    name, entries = _own_entries(prior, budget, problem, None, count)
+    records = _usable(prior, name, entries, budget.model.tables, problem)
+    write_shard((_as_task(record, problem) for record in records), path)
+
+
+def _as_task(record: Record, problem: Problem) -> Record:
+    if record.table is None:
+        return record
+    try:
+        return replace(
+            record, table=as_task(record.table.to_frame(), record.id, TaskLimits(), problem)
+        )
+    except UnusableTable as error:
+        return Record(record.id, None, reason=str(error))
+
+
+def _own_entries(
+    prior: Source, budget: Budget, problem: Problem, seed: int | None, count: int
+) -> tuple[str, Sequence[Entry]]:
+    """The name and entries of one seed's tables, or with no seed, of those kept for tasks."""
+    name = "prior-tasks" if seed is None else f"model-prior-{seed}"
+    if isinstance(prior, Prior):
+        prior = (problem == "regression" and prior.for_regression()) or prior
+        shapes = _shapes(budget.model.tables.model_copy(update={"count": count}))
+        return name, prior.entries(Request(name, count, shapes))
+    # Saved tables are the same whatever the name, so they are dealt out. Tasks get a share too.
+    hands = budget.seeds + 1
+    entries = prior.entries(Request(name, hands * budget.model.tables.count))
+    order = rng_for("saved tables").permutation(len(entries))
+    hand = order[budget.seeds if seed is None else seed :: hands]
+    return name, [entries[at] for at in hand[:count]]
+
+
+def _workers_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def draw_reference_tables(
@@ -33,14 +127,25 @@ def draw_reference_tables(
 def draw_training_tables(
     prior: Source, settings: TrainingTables, seed: int, shard: int = 0, shards: int = 1
 ) -> Iterator[Record]:
-    """Each draw, or why it cannot be trained on. Every prior is asked for the same shapes."""
+    """Each draw for a small TabICL, or why it cannot be trained on."""
+    drawn = draw_reference_tables(prior, settings.count, _shapes(settings), seed, shard, shards)
+    return (_fit_for_training(record, settings, "classification") for record in drawn)
+
+
+def _shapes(settings: TrainingTables) -> list[tuple[int, int]]:
+    """Every prior is asked for the same ones."""
     spaced = np.geomspace(2, settings.max_features + 1, settings.count, endpoint=False)
-    shapes = [(settings.rows, int(features + 1e-9) + 1) for features in spaced]
-    for record in draw_reference_tables(prior, settings.count, shapes, seed, shard, shards):
-        yield _fit_for_training(record, settings)
+    return [(settings.rows, int(features + 1e-9) + 1) for features in spaced]
 
 
-def _fit_for_training(record: Record, settings: TrainingTables) -> Record:
+def _usable(
+    prior: Source, name: str, entries: Sequence[Entry], settings: TrainingTables, problem: Problem
+) -> Iterator[Record]:
+    for record in load_records(prior, name, entries, _MIN_ROWS):
+        yield _fit_for_training(record, settings, problem)
+
+
+def _fit_for_training(record: Record, settings: TrainingTables, problem: Problem) -> Record:
     if (table := record.table) is None:
         return record
     if not table.has_target:
@@ -53,7 +158,10 @@ def _fit_for_training(record: Record, settings: TrainingTables) -> Record:
     table = table.with_columns(np.flatnonzero(~np.isnan(table.cells).all(axis=1)))
     if table.rows < _MIN_ROWS or len(table.cells) < 2:
         return Record(record.id, None, reason="too little of it has a target")
-    if not 2 <= len(np.unique(table.cells[-1])) <= MAX_CLASSES:
+    values = len(np.unique(table.cells[-1]))
+    if problem == "regression" and (values <= MAX_CLASSES or not table.holds_numbers[-1]):
+        return Record(record.id, None, reason="its target is not continuous")
+    if problem == "classification" and not 2 <= values <= MAX_CLASSES:
         return Record(
             record.id, None, reason=f"its target does not have 2 to {MAX_CLASSES} classes"
         )

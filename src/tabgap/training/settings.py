@@ -1,4 +1,4 @@
-"""How a small TabICL is pre-trained, and how any TabICL is run."""
+"""How small models are pre-trained, the budgets for comparing priors, and how TabICL is run."""
 
 from typing import Literal, Self
 
@@ -8,6 +8,9 @@ from tabgap.settings import Settings, invalid
 from tabgap.tables.table import MAX_ROWS
 
 HEAD_WIDTH = 16
+"""Of the small TabICL."""
+MODEL_HEAD_WIDTH = 8
+"""Of the model that priors are compared with."""
 Normalisation = Literal["none", "power", "quantile", "quantile_rtdl", "robust"]
 
 
@@ -22,8 +25,8 @@ class TrainingTables(Settings):
     """Each has from 2 to this many feature columns, log-uniformly."""
 
 
-class TrainingSettings(Settings):
-    """The size and budget of a small TabICL. The defaults take a few minutes on one core."""
+class LoopSettings(Settings):
+    """What the training loop needs to know, whatever the network."""
 
     tables: TrainingTables = TrainingTables()
     """What it is trained on."""
@@ -35,6 +38,11 @@ class TrainingSettings(Settings):
     """Rows that a step takes from each table, at most."""
     learning_rate: PositiveFloat = 0.005
     """The highest learning rate."""
+
+
+class TrainingSettings(LoopSettings):
+    """The size and budget of a small TabICL. The defaults take a few minutes on one core."""
+
     embed_dim: PositiveInt = 32
     """The width of a cell's embedding, a multiple of 16. The released models have 128."""
     blocks: tuple[PositiveInt, PositiveInt, PositiveInt] = (1, 1, 2)
@@ -45,6 +53,52 @@ class TrainingSettings(Settings):
         if self.embed_dim % HEAD_WIDTH:
             raise invalid("embed_dim", f"must be a multiple of {HEAD_WIDTH}")
         return self
+
+
+class ModelSettings(LoopSettings):
+    """The size and budget of each model that a prior is scored by."""
+
+    tables: TrainingTables = TrainingTables(count=500)
+    """What each seed draws for itself, and trains on."""
+    steps: PositiveInt = 1200
+    """Steps of the optimiser."""
+    batch_tables: PositiveInt = 4
+    """Tables in a step."""
+    batch_rows: int = Field(default=192, ge=16)
+    """Rows that a step takes from each table, at most."""
+    learning_rate: PositiveFloat = 0.008
+    """The highest learning rate."""
+    width: PositiveInt = Field(default=16, multiple_of=MODEL_HEAD_WIDTH)
+    """The width of a cell's embedding, a multiple of 8."""
+    blocks: PositiveInt = 4
+    """How many times the labels pass along the columns and between the rows."""
+
+
+class Budget(Settings):
+    """What is spent on each prior."""
+
+    seeds: int = Field(default=4, ge=2)
+    """How many models are trained. Seeds 0, 1, ... each have their own tables and task splits."""
+    model: ModelSettings = ModelSettings()
+    """The size and budget of each."""
+
+
+BUDGETS = {
+    "quick": Budget(seeds=3, model=ModelSettings(tables=TrainingTables(count=120), steps=350)),
+    "default": Budget(),
+    "large": Budget(
+        seeds=5,
+        model=ModelSettings(
+            tables=TrainingTables(count=10_000, rows=512, max_features=64),
+            steps=10_000,
+            batch_tables=32,
+            batch_rows=512,
+            learning_rate=0.003,
+            width=32,
+            blocks=8,
+        ),
+    ),
+}
 
 
 class InferenceSettings(Settings):

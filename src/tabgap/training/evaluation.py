@@ -1,0 +1,70 @@
+"""Score a prior's model on the tasks of a task file."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tabgap import stored
+from tabgap.errors import TabgapError, UnusableTable, describe
+from tabgap.tables.table import Table
+from tabgap.tasks.scoring import bounded_r2, macro_auc
+from tabgap.tasks.suite import Part, read_part
+from tabgap.tasks.task import problem_of, split_rows, targets
+from tabgap.training.batches import Batch, as_batch, as_float32
+from tabgap.training.loop import choose_device, single_threaded
+from tabgap.training.model import Model, load_model
+
+
+@single_threaded()
+def score_model(
+    path: stored.AnyPath, tasks: stored.AnyPath, seed: int, part: Part, device: str | None = None
+) -> pd.DataFrame:
+    """Score one model on one split of each task.
+
+    Parameters
+    ----------
+    path
+        What `train_model` saved.
+    tasks
+        What `build_tasks` or `build_prior_tasks` wrote, for the model's problem.
+    seed
+        The seed that the model was trained with. It decides the splits.
+    part
+        Choose by "tuning", and keep "final" for a finished prior. For a prior's tasks, use "all".
+    device
+        A torch device. By default, a CUDA GPU if there is one.
+
+    Returns
+    -------
+    A row a task, with `seed`, `task`, and its `score` or the `reason` why it has none. The score
+    is the AUC, or for regression, R² with a floor of 0.
+    """
+    place = choose_device(device)
+    model = load_model(path).to(place)
+    rows: list[tuple[int, str, float, str]] = []
+    for name, task in read_part(tasks, part):
+        if problem_of(task) != model.problem:
+            raise TabgapError(f"{path} is for {model.problem}, and {tasks} is not.")
+        try:
+            rows.append((seed, name, _score(model, name, task, seed, place), ""))
+        except (UnusableTable, torch.OutOfMemoryError) as error:
+            rows.append((seed, name, np.nan, describe(error)))
+    return pd.DataFrame(rows, columns=["seed", "task", "score", "reason"])
+
+
+@torch.inference_mode()
+def _score(model: Model, name: str, task: Table, seed: int, place: torch.device) -> float:
+    train, test, _ = split_rows(task, name, seed)
+    cells, truth = as_float32(task.cells), targets(task)
+    if model.problem == "regression":
+        truth = cells[-1]
+    features = np.take(cells[:-1], np.append(train, test), axis=1)
+    batch = as_batch(features[None], truth[None, train], len(train), model.problem)
+    predicted = model(Batch(*(part.to(place) for part in batch)))[0].cpu().double()
+    if model.problem == "regression":
+        return bounded_r2(
+            truth[test], predicted[0].numpy() * truth[train].std() + truth[train].mean()
+        )
+    # The log-odds rank rows as the probabilities do, and do not round to ties near 1.
+    others = predicted + torch.eye(len(predicted))[..., None].neg().log1p()
+    return macro_auc(truth[test], (predicted - others.logsumexp(1)).mT.numpy())

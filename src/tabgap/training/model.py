@@ -1,0 +1,285 @@
+"""The small in-context learner that priors are scored by, and its training.
+
+It holds a vector for each cell, for each pair of a class and a row, and for each pair of a class
+and a column. No weight belongs to one column or one class, so no step is spent on learning that
+their order means nothing. At the start no label reaches a prediction, so it scores an AUC of
+0.5, and a prior must teach it the rest.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tabgap import stored
+from tabgap.tables.shards import list_shard, read_shard
+from tabgap.tasks.task import Problem
+from tabgap.training.batches import Batch, standard_scores
+from tabgap.training.loop import Progress, choose_device, fit
+from tabgap.training.settings import MODEL_HEAD_WIDTH, ModelSettings
+from tabgap.training.weights import reading_weights, write_weights
+
+_WAVES = (2, 3, 4)
+_CORRELATION_POWERS = (1, 3, 7)
+_CELL_INPUTS = 3 + len(_WAVES) + len(_CORRELATION_POWERS)
+
+
+def train_model(
+    shards: Sequence[stored.AnyPath],
+    settings: ModelSettings,
+    seed: int,
+    path: stored.AnyPath,
+    problem: Problem = "classification",
+    scratch: stored.AnyPath | None = None,
+    progress: Progress | None = None,
+    device: str | None = None,
+) -> dict[str, Any]:
+    """Train one model on one seed's tables, and save it.
+
+    Parameters
+    ----------
+    shards
+        What `draw_shard` wrote for this seed and problem.
+    settings
+        The `model` of a budget.
+    seed
+        Decides the first weights and the batches, alike for every prior.
+    path
+        Where to save the model. On one machine's CPU, equal arguments give an equal file.
+    scratch
+        A folder for the state of the run, from which a later call goes on after a kill.
+    progress
+        Is called after each step, with the steps done and their total.
+    device
+        A torch device. By default, a CUDA GPU if there is one.
+
+    Returns
+    -------
+    The counts of `parameters` and `tables`, the `skipped` draws by reason, the mean `loss` over
+    each tenth of the steps, the `device`, and the `cpu_seconds` of this call.
+    """
+    start = time.process_time()
+    tables = dict(pair for shard in shards for pair in read_shard(shard))
+    reasons = sorted(reason for shard in shards for reason in list_shard(shard).reason)
+    design = {"width": settings.width, "blocks": settings.blocks, "problem": problem}
+    build = partial(Model, settings.width, settings.blocks, problem)
+    model, summary = fit(
+        build, Model.forward, tables, reasons, settings, seed, problem, scratch, progress, device
+    )
+    write_weights({"design": design, "state_dict": model.state_dict()}, path)
+    used = {"device": str(choose_device(device)), "cpu_seconds": time.process_time() - start}
+    return summary | used
+
+
+def load_model(path: stored.AnyPath) -> "Model":
+    with reading_weights(path, "a model that tabgap trained to score a prior") as content:
+        model = Model(**content["design"])
+        model.load_state_dict(content["state_dict"])
+    return model
+
+
+class _Tables(NamedTuple):
+    """What every block reads, and none changes."""
+
+    cells: Tensor
+    """Tables × width × columns × rows."""
+    context_cells: Tensor
+    """The same as tables × context rows × (width · columns)."""
+    class_weights: Tensor
+    """Tables × classes: equal shares for a mean over classes, and 0 for padding."""
+    column_weights: Tensor
+    """Tables × columns: the same for columns, with 0 for constant ones."""
+    not_itself: Tensor
+    """Rows × context rows: keeps a row from attending to its own label."""
+
+
+class Model(nn.Module):
+    """Predicts the targets of a table's later rows from its first rows."""
+
+    def __init__(self, width: int, blocks: int, problem: Problem) -> None:
+        super().__init__()
+        self.problem = problem
+        self.embed_cells = _ChannelLinear(_CELL_INPUTS, width)
+        self.embed_rows = _ChannelLinear(5, width)
+        self.embed_columns = _Linear(4, 2 * width, gain=0.5)
+        self.blocks = nn.ModuleList(_Block(width) for _ in range(blocks))
+        self.output = _ChannelLinear(width, 1)
+        nn.init.normal_(self.embed_rows.bias)
+        # If the prior has no missing cells, they then count as typical ones and not as noise.
+        nn.init.zeros_(self.embed_cells.weight[:, 0])
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Tables × classes × the rows after the context: logits, or standard scores."""
+        rows, known = batch.features.shape[2], batch.context.shape[2]
+        cell_inputs, varies, tied_share = _describe_cells(batch.features, known)
+        cells = self.embed_cells(cell_inputs)
+        cells = (cells - cells[..., :known].mean(3, keepdim=True)) * varies[:, None, :, None]
+        tables = _Tables(
+            cells,
+            cells.flatten(1, 2)[..., :known].mT,
+            _equal_shares(batch.context.any(2)),
+            _equal_shares(varies),
+            torch.eye(rows, known, device=cells.device) * -1e4,
+        )
+        row_inputs, class_share = _describe_labels(batch.context, rows, self.problem)
+        column_inputs = torch.broadcast_tensors(
+            tied_share[:, None],
+            2 * class_share,
+            2 * tables.column_weights.amax(1)[:, None, None].sqrt(),
+            class_share.new_full((), 8 / known**0.5),
+        )
+        by_row = self.embed_rows(row_inputs)
+        by_column = self.embed_columns(torch.stack(column_inputs, -1))
+        for block in self.blocks:
+            first = known if block is self.blocks[-1] else 0
+            by_row, by_column = block(tables, by_row, by_column, first)
+        return self.output(by_row)[:, 0]
+
+
+def _describe_cells(features: Tensor, known: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each cell's inputs, whether each column varies, and its share of repeated values.
+
+    All are relative to the context rows alone, and none depends on a label.
+    """
+    is_missing = features.isnan()
+    counts = (~is_missing[..., :known]).sum(2, keepdim=True).clamp(min=1)
+    ordered = features[..., :known].nan_to_num(math.inf).sort().values
+    twice_rank = sum(torch.searchsorted(ordered, features, right=side) for side in (False, True))
+    rank = (twice_rank / counts - 1).masked_fill(is_missing, 0)
+    waves = [1.4 * torch.cos((rank + 1) * (wave * math.pi / 2)) for wave in _WAVES]
+    is_new = (ordered[..., 1:] > ordered[..., :-1]).sum(2)
+    tied_share = 1 - (is_new + 1) / known
+
+    # Without these means over related columns, a cell could not be set against the rest of its row.
+    scores = standard_scores(features, known).clamp(-4, 4)
+    correlations = scores[..., :known] @ scores[..., :known].mT / known
+    correlations.diagonal(dim1=1, dim2=2).zero_()
+    powers = (correlations**power for power in _CORRELATION_POWERS)
+    related = [(each / each.abs().sum(2, keepdim=True).clamp(min=1)) @ scores for each in powers]
+    inputs = torch.stack([is_missing.float(), scores, 1.7 * rank, *waves, *related], 1)
+    return inputs, is_new > 0, tied_share
+
+
+def _describe_labels(context: Tensor, rows: int, problem: Problem) -> tuple[Tensor, Tensor]:
+    """The inputs of each pair of a class and a row, and each class's share of the context."""
+    if problem == "regression":
+        share = torch.full_like(context[..., :1], 0.5)
+        labels = [context, context.tanh()]
+    else:
+        share = context.mean(2, keepdim=True)
+        labels = [2 * (context - share), (context - share) / (share * (1 - share) + 0.02).sqrt()]
+    known = context.shape[2]
+    of_context = torch.stack([*labels, torch.full_like(context, 0.5)], 1)
+    of_class = torch.stack([2 * share, (share + 0.5 / known).log() / 2 + 0.8], 1)
+    parts = [functional.pad(of_context, (0, rows - known)), of_class.expand(-1, -1, -1, rows)]
+    return torch.cat(parts, 1), share
+
+
+def _equal_shares(is_used: Tensor) -> Tensor:
+    return is_used / is_used.sum(1, keepdim=True).clamp(min=1)
+
+
+class _Block(nn.Module):
+    """Rows write to the columns, read back from them, and attend to the context rows.
+
+    `by_row` is tables × width × classes × rows, because a CPU is slow on a short last axis.
+    `by_column` is tables × classes × columns × twice the width.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.heads, wide = width // MODEL_HEAD_WIDTH, 2 * width
+        summary = self.heads * width
+        self.sizes = [self.heads, 2 * self.heads, 2 * self.heads]
+        self.send = _ChannelLinear(width, sum(self.sizes))
+        self.take_summaries = _Linear(summary, wide)
+        self.column_hidden = _Linear(wide, 2 * wide)
+        self.from_other_classes = _Linear(wide, 2 * wide, gain=0.35)
+        self.from_other_columns = _Linear(wide, 2 * wide, gain=0.35)
+        self.column_output = _Linear(wide, wide, gain=0.5)
+        self.summary_gates = _Linear(wide, summary, gain=0.3, bias=1)
+        self.summary_shifts = _Linear(wide, summary, gain=0.03)
+        self.cell_gates = _Linear(wide, width, gain=0.3, bias=1)
+        self.receive = _ChannelLinear(3 * self.heads, width, gain=0)
+        self.row_hidden = _ChannelLinear(width, wide)
+        self.row_from_other_classes = _ChannelLinear(width, wide, gain=0.5)
+        self.row_output = _ChannelLinear(wide, width, gain=0)
+
+    def forward(
+        self, tables: _Tables, by_row: Tensor, by_column: Tensor, first: int
+    ) -> tuple[Tensor, Tensor]:
+        """Only the rows from `first` on are worked out."""
+        count, width, columns, rows = tables.cells.shape
+        classes, known = by_row.shape[2], tables.context_cells.shape[1]
+        signals, values, positions = self.send(by_row).split(self.sizes, 1)
+
+        # Linear attention within each column: signal-weighted means of its context cells.
+        summaries = signals[..., :known].flatten(1, 2) @ tables.context_cells / known
+        summaries = summaries.view(count, self.heads, classes, width, columns)
+        summaries = summaries.permute(0, 2, 4, 1, 3).flatten(3)
+        by_column = self._update_columns(tables, by_column + self.take_summaries(3 * summaries))
+        normed = _normed(by_column)
+        scale = tables.column_weights.amax(1).sqrt()[:, None, None, None]
+        replies = summaries * self.summary_gates(normed) + self.summary_shifts(normed)
+        replies = (replies * (scale * (2 / width))).unflatten(3, (self.heads, width))
+        replies = replies.permute(0, 3, 1, 4, 2).reshape(count, -1, width * columns)
+        from_columns = (replies @ tables.cells.flatten(1, 2)).view(count, -1, classes, rows)
+
+        # Attention between rows, by their distance over all gated cells and all classes.
+        gates = self.cell_gates(_mean(normed, tables.class_weights, 1))[:, 0].mT[..., None]
+        cells = tables.cells * (gates * (scale * (1.5 / MODEL_HEAD_WIDTH**0.5)))
+        positions = positions * (tables.class_weights.sqrt()[:, None, :, None] / 2)
+        points = torch.cat(
+            [part.reshape(count * self.heads, -1, rows) for part in (cells, positions)], 1
+        )
+        keys = points[..., :known]
+        offsets = tables.not_itself[first:] - (keys * keys).sum(1, keepdim=True) / 2
+        attention = torch.baddbmm(offsets, points[..., first:].mT, keys).softmax(2)
+        from_rows = values[..., :known].reshape(count * self.heads, -1, known) @ attention.mT
+        from_rows = from_rows.view(count, -1, classes, rows - first)
+
+        messages = torch.cat([from_columns[..., first:], from_rows], 1)
+        by_row = by_row[..., first:] + self.receive(messages)
+        others = self.row_from_other_classes(_mean(by_row, tables.class_weights, 2))
+        return by_row + self.row_output((self.row_hidden(by_row) + others).relu_()), by_column
+
+    def _update_columns(self, tables: _Tables, by_column: Tensor) -> Tensor:
+        normed = _normed(by_column)
+        gates, hidden = (
+            self.column_hidden(normed)
+            + self.from_other_classes(_mean(normed, tables.class_weights, 1))
+            + self.from_other_columns(_mean(normed, tables.column_weights, 2))
+        ).chunk(2, -1)
+        return by_column + self.column_output(functional.silu(gates) * hidden)
+
+
+def _normed(vectors: Tensor) -> Tensor:
+    return functional.layer_norm(vectors, vectors.shape[-1:])
+
+
+def _mean(vectors: Tensor, weights: Tensor, axis: int) -> Tensor:
+    """Over axis 1 or 2 of four, with each table's own weights."""
+    return (vectors * weights[:, None, :, None].transpose(2, axis)).sum(axis, keepdim=True)
+
+
+class _Linear(nn.Linear):
+    """Starts with outputs that are `gain` times as large as its inputs, around `bias`."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float = 1, bias: float = 0) -> None:
+        super().__init__(inputs, outputs)
+        nn.init.normal_(self.weight, std=gain / inputs**0.5)
+        nn.init.constant_(self.bias, bias)
+
+
+class _ChannelLinear(_Linear):
+    """Works on axis 1, and not on the last."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        weights = self.weight.expand(len(input), -1, -1)
+        output = torch.baddbmm(self.bias[:, None], weights, input.flatten(2))
+        return output.unflatten(2, input.shape[2:])
