@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 ALL = "features coverage first_run equivalence grid fitted scale faults large_files fuzz_reader"
+ALL += " training"
 
 missed = []
 for name in sys.argv[1:] or ALL.split():

@@ -1,14 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import load_iris
 from tabicl import TabICLClassifier
 
 from tabgap.errors import TabgapError
-from tabgap.priors.prior import Prior
 from tabgap.tasks.scoring import macro_auc
 from tabgap.tasks.task import TaskLimits, as_task, split
 from tabgap.training.inference import embed, embed_all, score_checkpoint
@@ -16,29 +14,10 @@ from tabgap.training.network import Checkpoint, new_network
 from tabgap.training.pretraining import train
 from tabgap.training.prior_tables import draw_training_tables
 from tabgap.training.settings import InferenceSettings, TrainingSettings
+from tests.training.toy_priors import Messy
 
 TABLES = {"count": 100, "rows": 64, "max_features": 4}
 IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())
-
-
-class Messy(Prior):
-    """Clusters, at shapes of its own, with text, missing values and some useless targets."""
-
-    source: str = "messy"
-    classes: int = 3
-
-    def sampler(self):
-        def sample(rng, rows, columns):
-            target = rng.integers(
-                self.classes if rng.random() < 0.9 else 1, size=rng.integers(40, 90)
-            )
-            centres = rng.normal(size=(self.classes, rng.integers(2, 7))) * 3
-            table = pd.DataFrame(rng.normal(centres[target]) * 1e200)
-            table[0] = (table[0] > 0).map({True: "high", False: "low"})
-            table = table.assign(target=[f"class {label}" for label in target])
-            return table.mask(rng.random(table.shape) < 0.1)
-
-        return sample
 
 
 def pretrain(prior, settings, seed, path):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from tabgap import stored
 from tabgap.corpora.corpus import Corpus
@@ -17,6 +16,7 @@ from tabgap.fitting.settings import BASE
 from tabgap.gap.summary import summarise
 from tabgap.tables.shards import Record, list_shard, read_shard
 from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
+from tabgap.training.statistics import crossed_mean
 
 TEST_PART = "test part"
 """The benchmark of the tasks that are derived from the fitted corpus's test part."""
@@ -59,26 +59,6 @@ def _stored(path: stored.AnyPath) -> Iterator[Record]:
 
 
 _GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "n"]
-
-
-def crossed_mean(values: np.ndarray) -> tuple[float, float, float]:
-    """The mean of tasks × seeds, with a 95% interval for other tasks and other seeds.
-
-    One seed's model is scored on every task, so more tasks do not average its luck away. The
-    variance is that of a two-way analysis of variance, with Satterthwaite's degrees of freedom.
-    """
-    tasks, seeds = values.shape
-    mean = values.mean()
-    by_task, by_seed = values.mean(axis=1) - mean, values.mean(axis=0) - mean
-    residuals = values - mean - by_task[:, None] - by_seed
-    freedom = np.array([tasks - 1, seeds - 1])
-    squares = np.array([seeds * by_task @ by_task, tasks * by_seed @ by_seed]) / freedom
-    if not squares.any():
-        return mean, mean, mean
-    noise = np.square(residuals).sum() / freedom.prod()
-    variance = max(squares.sum() - noise, *squares) / values.size
-    margin = stats.t.ppf(0.975, squares.sum() ** 2 / (squares**2 / freedom).sum()) * variance**0.5
-    return mean, mean - margin, mean + margin
 
 
 def ablation_tables(
@@ -143,5 +123,6 @@ def _sizes(values: np.ndarray) -> dict[str, int]:
 
 
 def _interval(name: str, values: np.ndarray, lowest: float = -1) -> dict[str, float]:
-    mean, low, high = crossed_mean(values)
-    return {name: mean, f"{name}_low": max(low, lowest), f"{name}_high": min(high, 1)}
+    estimate = crossed_mean(values)
+    low, high = estimate.interval
+    return {name: estimate.mean, f"{name}_low": max(low, lowest), f"{name}_high": min(high, 1)}

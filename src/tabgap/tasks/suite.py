@@ -17,7 +17,7 @@ from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.source import Request
 from tabgap.tables.table import Table
 from tabgap.tasks import regression
-from tabgap.tasks.task import Problem, TaskLimits, as_task, derive_task, standardised
+from tabgap.tasks.task import Problem, TaskLimits, as_task, derive_task, problem_of, standardised
 
 Part = Literal["tuning", "final", "all"]
 
@@ -124,3 +124,50 @@ def read_part(
     listed = list_shard(path)
     wanted = listed[(listed.reason == "") & (listed.source.map(part_of).eq(part) | (part == "all"))]
     return read_shard(path, set(wanted.table[shard::shards]))
+
+
+def splits_of(task: str) -> range:
+    """The seeds of the splits that a task's score is the mean of, the same for every model.
+
+    True targets are few and are reported apart, so they get more.
+    """
+    return range(3 if task.startswith("true/") else 1)
+
+
+def task_kinds(path: stored.AnyPath, baselines: pd.DataFrame) -> pd.DataFrame:
+    """Say what kind each task is, so that priors can be compared kind by kind.
+
+    Parameters
+    ----------
+    path
+        A task file.
+    baselines
+        What `score_baselines` gave for it. Only those tasks are described.
+
+    Returns
+    -------
+    By task: its `source`, and its kind under `target`, `classes`, `rows`, `columns`, `values` and
+    `relation`. A task is "nonlinear" if the forest beats the linear model by more than 0.01.
+    """
+    sources = list_shard(path).set_index("table").source
+    scores = baselines.pivot(index="task", columns="model", values="score")
+    forests_lead = scores.pop("random_forest") - scores.iloc[:, 0]
+    relations = (forests_lead.dropna() > 0.01).map({True: "nonlinear", False: "linear"})
+    kinds = {
+        name: {"source": sources[name] or name} | _kinds(name, task)
+        for name, task in read_shard(path, set(scores.index))
+    }
+    return pd.DataFrame.from_dict(kinds, orient="index").assign(relation=relations)
+
+
+def _kinds(name: str, task: Table) -> dict[str, str]:
+    levels = np.array([len(np.unique(column[~np.isnan(column)])) for column in task.cells])
+    is_categorical = ((levels <= 10) | ~task.holds_numbers)[:-1]
+    classes = "binary" if levels[-1] == 2 else "multiclass"
+    return {
+        "target": f"{name.partition('/')[0]} target",
+        "classes": classes if problem_of(task) == "classification" else "continuous",
+        "rows": "few rows" if task.rows < 256 else "many rows",
+        "columns": "few columns" if len(is_categorical) <= 8 else "many columns",
+        "values": "mostly categorical" if is_categorical.mean() > 0.5 else "mostly numeric",
+    }

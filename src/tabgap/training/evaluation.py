@@ -8,7 +8,7 @@ from tabgap import stored
 from tabgap.errors import TabgapError, UnusableTable, describe
 from tabgap.tables.table import Table
 from tabgap.tasks.scoring import bounded_r2, macro_auc
-from tabgap.tasks.suite import Part, read_part
+from tabgap.tasks.suite import Part, read_part, splits_of
 from tabgap.tasks.task import problem_of, split_rows, targets
 from tabgap.training.batches import Batch, as_batch, as_float32
 from tabgap.training.loop import choose_device, single_threaded
@@ -17,9 +17,9 @@ from tabgap.training.model import Model, load_model
 
 @single_threaded()
 def score_model(
-    path: stored.AnyPath, tasks: stored.AnyPath, seed: int, part: Part, device: str | None = None
+    path: stored.AnyPath, tasks: stored.AnyPath, part: Part, device: str | None = None
 ) -> pd.DataFrame:
-    """Score one model on one split of each task.
+    """Score one model on each task, with the splits that every model gets.
 
     Parameters
     ----------
@@ -27,8 +27,6 @@ def score_model(
         What `train_model` saved.
     tasks
         What `build_tasks` or `build_prior_tasks` wrote, for the model's problem.
-    seed
-        The seed that the model was trained with. It decides the splits.
     part
         Choose by "tuning", and keep "final" for a finished prior. For a prior's tasks, use "all".
     device
@@ -36,25 +34,27 @@ def score_model(
 
     Returns
     -------
-    A row a task, with `seed`, `task`, and its `score` or the `reason` why it has none. The score
-    is the AUC, or for regression, R² with a floor of 0.
+    A row a task, with the model's `seed`, the `task`, and its `score` or the `reason` why it
+    has none. The score is the AUC, or for regression, R² with a floor of 0.
     """
     place = choose_device(device)
-    model = load_model(path).to(place)
+    model, seed = load_model(path)
+    model.to(place)
     rows: list[tuple[int, str, float, str]] = []
     for name, task in read_part(tasks, part):
         if problem_of(task) != model.problem:
             raise TabgapError(f"{path} is for {model.problem}, and {tasks} is not.")
         try:
-            rows.append((seed, name, _score(model, name, task, seed, place), ""))
+            scores = [_score(model, name, task, split, place) for split in splits_of(name)]
+            rows.append((seed, name, float(np.mean(scores)), ""))
         except (UnusableTable, torch.OutOfMemoryError) as error:
             rows.append((seed, name, np.nan, describe(error)))
     return pd.DataFrame(rows, columns=["seed", "task", "score", "reason"])
 
 
 @torch.inference_mode()
-def _score(model: Model, name: str, task: Table, seed: int, place: torch.device) -> float:
-    train, test, _ = split_rows(task, name, seed)
+def _score(model: Model, name: str, task: Table, split: int, place: torch.device) -> float:
+    train, test, _ = split_rows(task, name, split)
     cells, truth = as_float32(task.cells), targets(task)
     if model.problem == "regression":
         truth = cells[-1]

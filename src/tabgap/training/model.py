@@ -71,16 +71,17 @@ def train_model(
     model, summary = fit(
         build, Model.forward, tables, reasons, settings, seed, problem, scratch, progress, device
     )
-    write_weights({"design": design, "state_dict": model.state_dict()}, path)
+    write_weights({"design": design, "seed": seed, "state_dict": model.state_dict()}, path)
     used = {"device": str(choose_device(device)), "cpu_seconds": time.process_time() - start}
     return summary | used
 
 
-def load_model(path: stored.AnyPath) -> "Model":
+def load_model(path: stored.AnyPath) -> tuple["Model", int]:
+    """What `train_model` saved, and the seed that it was given."""
     with reading_weights(path, "a model that tabgap trained to score a prior") as content:
         model = Model(**content["design"])
         model.load_state_dict(content["state_dict"])
-    return model
+        return model, content["seed"]
 
 
 class _Tables(NamedTuple):

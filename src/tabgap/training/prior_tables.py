@@ -81,11 +81,10 @@ def _as_task(record: Record, problem: Problem) -> Record:
     if record.table is None:
         return record
     try:
-        return replace(
-            record, table=as_task(record.table.to_frame(), record.id, TaskLimits(), problem)
-        )
+        task = as_task(record.table.to_frame(), record.id, TaskLimits(), problem)
     except UnusableTable as error:
         return Record(record.id, None, reason=str(error))
+    return replace(record, id=f"synthetic/{record.id}", table=task)
 
 
 def _own_entries(

@@ -58,13 +58,13 @@ class TrainingSettings(LoopSettings):
 class ModelSettings(LoopSettings):
     """The size and budget of each model that a prior is scored by."""
 
-    tables: TrainingTables = TrainingTables(count=500)
+    tables: TrainingTables = TrainingTables(count=400)
     """What each seed draws for itself, and trains on."""
-    steps: PositiveInt = 1200
+    steps: PositiveInt = 800
     """Steps of the optimiser."""
     batch_tables: PositiveInt = 4
     """Tables in a step."""
-    batch_rows: int = Field(default=192, ge=16)
+    batch_rows: int = Field(default=256, ge=16)
     """Rows that a step takes from each table, at most."""
     learning_rate: PositiveFloat = 0.008
     """The highest learning rate."""
@@ -78,13 +78,15 @@ class Budget(Settings):
     """What is spent on each prior."""
 
     seeds: int = Field(default=4, ge=2)
-    """How many models are trained. Seeds 0, 1, ... each have their own tables and task splits."""
+    """How many models are trained. Seeds 0, 1, ... each have their own tables."""
     model: ModelSettings = ModelSettings()
     """The size and budget of each."""
 
 
 BUDGETS = {
-    "quick": Budget(seeds=3, model=ModelSettings(tables=TrainingTables(count=120), steps=350)),
+    "quick": Budget(
+        seeds=3, model=ModelSettings(tables=TrainingTables(count=100), steps=300, batch_rows=192)
+    ),
     "default": Budget(),
     "large": Budget(
         seeds=5,

@@ -1,0 +1,166 @@
+"""From the scores of every prior's models to the tables that compare the priors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabgap.errors import TabgapError, TooFewTables
+from tabgap.training.statistics import Estimate, crossed_difference, crossed_mean
+
+_TARGETS = ("true", "derived")
+_FEWEST_OF_A_KIND = 10
+_KIND_COLUMNS = (
+    "prior minus kind tasks difference difference_low difference_high p_adjusted outcome"
+)
+
+Grids = Mapping[str, np.ndarray]
+"""Each prior's scores, as tasks × seeds."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    results: pd.DataFrame
+    """A row a `prior`, best first: `score`, `true_score` and `derived_score`, each with its
+    `_low` and `_high`; the `seed_sd` of its models' scores; and the `seeds` and `tasks`."""
+    differences: pd.DataFrame
+    """A row for each `prior` and each worse one, `minus`: `difference`, `true_difference` and
+    `derived_difference`, with intervals; `p`; Holm's `p_adjusted` over the pairs; and the smallest
+    `detectable` difference."""
+    by_kind: pd.DataFrame
+    """The same pairs' `difference` on each `kind` of task. The `outcome` for `prior` is "win",
+    "loss" or "unclear", after Holm's adjustment over the pair's kinds."""
+    baselines: pd.DataFrame
+    """A row a `model`, with scores as in `results`, on those of the same `tasks` that it scored."""
+    left_out: pd.DataFrame
+    """Each `task` that some prior's model did not score, with the `reason`. No mean includes it."""
+
+
+def summarise(scores: pd.DataFrame, baselines: pd.DataFrame, kinds: pd.DataFrame) -> Summary:
+    """Compare priors on the tasks that all their models scored.
+
+    Parameters
+    ----------
+    scores
+        The frames of `score_model` for every seed and prior, joined, with a column `prior`.
+    baselines
+        What `score_baselines` gave for the same tasks.
+    kinds
+        What `task_kinds` gave for them.
+
+    Returns
+    -------
+    Tables whose 95% intervals count both the tasks' sources and the seeds as random.
+    """
+    if scores.duplicated(["prior", "seed", "task"]).any():
+        raise TabgapError("two of the priors have the same name.")
+    wide = scores.pivot(index="task", columns=["prior", "seed"], values="score")
+    left_out = _left_out(scores, wide)
+    if len(wide := wide.dropna()) < 2:
+        why = "".join(f"; {reason}" for reason in left_out.reason[:1])
+        raise TooFewTables(f"under 2 tasks have every model's score{why}.")
+    kinds = kinds.loc[wide.index]
+    grids = {prior: wide[prior].to_numpy() for prior in scores.prior.unique()}
+    if lone := [prior for prior, grid in grids.items() if grid.shape[1] < 2]:
+        raise TabgapError(f"{lone[0]} has one seed, which cannot show its models' luck.")
+    grids = dict(sorted(grids.items(), key=lambda item: -item[1].mean()))
+    return Summary(
+        pd.DataFrame(
+            {"prior": prior}
+            | _scores(grid, kinds)
+            | {"seed_sd": grid.mean(axis=0).std(ddof=1), "seeds": grid.shape[1], "tasks": len(grid)}
+            for prior, grid in grids.items()
+        ),
+        _differences(grids, kinds),
+        pd.DataFrame(list(_by_kind(grids, kinds)), columns=_KIND_COLUMNS.split()),
+        pd.DataFrame(
+            {"model": model}
+            | _scores(own[["score"]].to_numpy(), kinds.loc[own.task])
+            | {"tasks": len(own)}
+            for model, own in baselines[baselines.task.isin(wide.index)].dropna().groupby("model")
+        ),
+        left_out,
+    )
+
+
+def _left_out(scores: pd.DataFrame, wide: pd.DataFrame) -> pd.DataFrame:
+    failed = scores[scores.reason != ""].drop_duplicates("task").set_index("task")
+    reasons = "the model of " + failed.prior + " failed: " + failed.reason
+    incomplete = wide.index[wide.isna().any(axis=1)]
+    reasons = reasons.reindex(incomplete, fill_value="not every model was scored on it")
+    return reasons.rename("reason").reset_index()
+
+
+def _estimate(
+    kinds: pd.DataFrame, chosen: np.ndarray, grid: np.ndarray, minus: np.ndarray | None = None
+) -> Estimate:
+    if not chosen.any():
+        return Estimate(np.nan, np.nan, np.nan)
+    sources = kinds.source.factorize()[0][chosen]
+    if minus is None:
+        return crossed_mean(grid[chosen], sources)
+    return crossed_difference(grid[chosen], minus[chosen], sources)
+
+
+def _by_target(kinds: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
+    """The tasks behind each column of a result."""
+    apart = {
+        f"{target}_{name}": (kinds.target == f"{target} target").to_numpy() for target in _TARGETS
+    }
+    return {name: np.ones(len(kinds), bool)} | apart
+
+
+def _columns(name: str, estimate: Estimate, lowest: float = -1) -> dict[str, Any]:
+    low, high = np.clip(estimate.interval, lowest, 1)
+    return {name: estimate.mean, f"{name}_low": low, f"{name}_high": high}
+
+
+def _scores(grid: np.ndarray, kinds: pd.DataFrame) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, chosen in _by_target(kinds, "score").items():
+        row |= _columns(name, _estimate(kinds, chosen, grid), lowest=0)
+    return row
+
+
+def _differences(grids: Grids, kinds: pd.DataFrame) -> pd.DataFrame:
+    rows, subsets = [], _by_target(kinds, "difference")
+    for prior, other in combinations(grids, 2):
+        row: dict[str, Any] = {"prior": prior, "minus": other}
+        for name, chosen in subsets.items():
+            estimate = _estimate(kinds, chosen, grids[prior], grids[other])
+            row |= _columns(name, estimate)
+            if name == "difference":
+                row |= {"detectable": estimate.detectable, "p": estimate.p}
+        rows.append(row)
+    intervals = [name + end for name in subsets for end in ("", "_low", "_high")]
+    differences = pd.DataFrame(rows, columns=["prior", "minus", *intervals, "detectable", "p"])
+    return differences.assign(p_adjusted=_holm(differences.p.to_numpy(float)))
+
+
+def _by_kind(grids: Grids, kinds: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    subsets = {
+        kind: (column == kind).to_numpy()
+        for _, column in kinds.drop(columns="source").items()
+        for kind, tasks in column.value_counts().sort_index().items()
+        if _FEWEST_OF_A_KIND <= tasks < len(kinds)
+    }
+    for prior, other in combinations(grids, 2):
+        found = [_estimate(kinds, each, grids[prior], grids[other]) for each in subsets.values()]
+        adjusted = _holm(np.array([estimate.p for estimate in found]))
+        for (kind, chosen), estimate, p in zip(subsets.items(), found, adjusted, strict=True):
+            outcome = ("win" if estimate.mean > 0 else "loss") if p < 0.05 else "unclear"
+            yield (
+                {"prior": prior, "minus": other, "kind": kind, "tasks": chosen.sum()}
+                | _columns("difference", estimate)
+                | {"p_adjusted": p, "outcome": outcome}
+            )
+
+
+def _holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjustment. statsmodels' collects garbage on each call, too slow for many pairs."""
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]
