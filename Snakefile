@@ -14,6 +14,8 @@ include: "rules/search.smk"
 include: "rules/performance.smk"
 include: "rules/fitting.smk"
 include: "rules/training.smk"
+include: "rules/leaderboard.smk"
+include: "rules/improving.smk"
 include: "rules/report.smk"
 
 

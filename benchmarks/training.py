@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import time
 from itertools import chain
 
 import pandas as pd
@@ -21,7 +22,7 @@ from tabgap.tables.source import parse_source
 from tabgap.tasks.suite import build_tasks, read_part, splits_of
 from tabgap.training.evaluation import score_model
 from tabgap.training.model import train_model
-from tabgap.training.prior_tables import draw_training_tables
+from tabgap.training.prior_tables import draw_shard
 from tabgap.training.settings import BUDGETS, TrainingTables
 
 RELEASE = "e9531c4"
@@ -61,11 +62,10 @@ def run_release():
 
 
 def main(shards):
-    if shards:
-        pool = [Record(*pair) for pair in chain.from_iterable(map(read_shard, shards))]
-    else:
-        drawn = draw_training_tables(parse_source({"source": "tabicl_v2"}), TrainingTables(), 0)
-        pool = [record for record in drawn if record.table]
+    if not shards:
+        shards = [HERE / "drawn.parquet"]
+        draw_shard(parse_source({"source": "tabicl_v2"}), TrainingTables(), 0, shards[0])
+    pool = [Record(*pair) for pair in chain.from_iterable(map(read_shard, shards))]
     write_shard(pool, HERE / "pool.parquet")
     build_tasks(HERE / "tasks.parquet")
     tuning = [Record(*pair) for pair in read_part(HERE / "tasks.parquet", "tuning")]
@@ -79,8 +79,9 @@ def main(shards):
         settings, model = BUDGETS[name].model, HERE / f"{name}.pt"
         chosen = rng_for("benchmark").permutation(len(pool))[: settings.tables.count]
         write_shard((pool[at] for at in chosen), HERE / "share.parquet")
-        summary = train_model([HERE / "share.parquet"], settings, 0, model, device="cpu")
-        seconds[name] = summary["cpu_seconds"]
+        start = time.process_time()
+        train_model([HERE / "share.parquet"], settings, 0, model, device="cpu")
+        seconds[name] = time.process_time() - start
         scores[name] = score_model(model, HERE / "tasks.parquet", "tuning").set_index("task").score
 
     means = pd.DataFrame(scores).dropna()

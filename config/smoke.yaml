@@ -47,3 +47,10 @@ prior_ablation:
   inference: {n_estimators: 1}
   benchmarks: []
   derived_tasks: 4
+train: &training
+  priors: [forest, tabicl]
+  budget:
+    seeds: 2
+    model: {tables: {count: 12, rows: 64, max_features: 4}, steps: 4, width: 8, blocks: 1}
+  tasks: 24
+leaderboard: {<<: *training, fitted: [], against: uci, tables: 24}

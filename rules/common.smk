@@ -29,14 +29,15 @@ wildcard_constraints:
     b=f"_?{CORPUS_NAME}",
     against=CORPUS_NAME,
     benchmark=CORPUS_NAME,
+    prior=CORPUS_NAME,
     seed=r"\d+",
     shard=r"\d+",
 
 
-def tables(*names):
+def tables(*names, prefix=""):
     """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
-    csv = {f"{name}_csv": f"<results>/tables/{name}.csv" for name in names}
-    return {name: f"<results>/tables/{name}.parquet" for name in names} | csv
+    csv = {f"{name}_csv": f"<results>/tables/{prefix}{name}.csv" for name in names}
+    return {name: f"<results>/tables/{prefix}{name}.parquet" for name in names} | csv
 
 
 rule job:

@@ -1,9 +1,10 @@
 # In: the base prior and the real corpora that `fit_prior` names.
-# Out: fitted/<corpus>/split-<seed>/prior.json, and tables/fitted_prior.csv with its companions.
+# Out: fitted/<corpus>/split-<seed>/prior.json, tables/fitted_prior.csv and tables/prior_ablation.csv.
 
 
 localrules:
     reduce_fitted,
+    reduce_ablation,
 
 
 rule fit_prior:
@@ -44,3 +45,39 @@ use rule job as reduce_fitted with:
         **tables("fitted_parts", "fitted_choices", "fitted_left_out"),
     log:
         "<results>/logs/reduce_fitted.log",
+
+
+rule prior_ablation:
+    """Train the same small TabICL on each prior, and test whether a closer one does better."""
+    input:
+        REPORT,
+
+
+# Collect the tasks, and leave out those whose table the fit saw.
+use rule job as gather_unseen_tasks with:
+    input:
+        unpack(inputs_of("gather_unseen_tasks")),
+    output:
+        tasks="<results>/ablation/tasks.parquet",
+    log:
+        "<results>/logs/gather_unseen_tasks.log",
+
+
+# Measure the gap of one seed's training tables. training.smk trains and scores the models.
+use rule job as measure_ablation with:
+    input:
+        unpack(inputs_of("measure_ablation")),
+    output:
+        gaps="<results>/ablation/gaps/{seed}.json",
+    log:
+        "<results>/logs/measure_ablation/{seed}.log",
+
+
+# Put each prior's gap beside its models' mean AUC, with paired differences.
+use rule job as reduce_ablation with:
+    input:
+        unpack(inputs_of("reduce_ablation")),
+    output:
+        **tables("prior_ablation", "ablation_differences", "ablation_scores", "ablation_left_out"),
+    log:
+        "<results>/logs/reduce_ablation.log",

@@ -1,55 +1,87 @@
-# In: the first prior that `fit_prior` fits, its base, and the priors that `prior_ablation` names.
-# Out: ablation/, with a small TabICL for each prior and seed, and tables/prior_ablation.csv.
+# In: the priors that `train` names. `leaderboard` and `prior_ablation` use these rules too.
+# Out: models/<study>/<prior>/<seed>/, and tables/train_results.csv with its companions.
 
 
 localrules:
-    reduce_ablation,
+    compare_models,
 
 
-rule prior_ablation:
-    """Train the same small TabICL on each prior, and test whether a closer one does better."""
+rule train:
+    """Train the same small model on each prior, and score it on real tasks."""
     input:
         REPORT,
 
 
-# Collect the tasks, and leave out those whose table the fit saw.
-use rule job as gather_unseen_tasks with:
+# Collect the fixed real tasks.
+use rule job as build_real_tasks with:
     input:
-        unpack(inputs_of("gather_unseen_tasks")),
+        unpack(inputs_of("build_real_tasks")),
     output:
-        tasks="<results>/ablation/tasks.parquet",
+        tasks="<results>/models/tasks/{problem}.parquet",
     log:
-        "<results>/logs/gather_unseen_tasks.log",
+        "<results>/logs/build_real_tasks/{problem}.log",
 
 
-# Draw one seed's tables from one prior, and pre-train a small TabICL on them.
+# Score a linear model and a random forest on a share of them.
+use rule job as score_for_scale with:
+    input:
+        unpack(inputs_of("score_for_scale")),
+    output:
+        scores="<results>/models/tasks/{problem}-{part}-scale/{shard}.parquet",
+    log:
+        "<results>/logs/score_for_scale/{problem}-{part}-{shard}.log",
+
+
+# Draw a share of one model's training tables.
+use rule job as draw_for_model with:
+    input:
+        unpack(inputs_of("draw_for_model")),
+    output:
+        shard="<results>/models/{study}/{prior}/{seed}/tables-{shard}.parquet",
+        cost="<results>/models/{study}/{prior}/{seed}/cost-{shard}.json",
+    log:
+        "<results>/logs/draw_for_model/{study}/{prior}/{seed}-{shard}.log",
+
+
+# Train one model. After a kill, it goes on from its last saved step.
 use rule job as train_on_prior with:
     input:
         unpack(inputs_of("train_on_prior")),
     output:
-        drawn="<results>/ablation/models/{prior}/{seed}/tables.parquet",
-        checkpoint="<results>/ablation/models/{prior}/{seed}/small.ckpt",
-        summary="<results>/ablation/models/{prior}/{seed}/training.json",
+        model="<results>/models/{study}/{prior}/{seed}/model.pt",
+        summary="<results>/models/{study}/{prior}/{seed}/training.json",
     log:
-        "<results>/logs/train_on_prior/{prior}/{seed}.log",
+        "<results>/logs/train_on_prior/{study}/{prior}/{seed}.log",
 
 
-# Score one seed's models on the same splits, and measure the gap of their training tables.
-use rule job as score_ablation with:
+# Score one model on each task.
+use rule job as score_on_tasks with:
     input:
-        unpack(inputs_of("score_ablation")),
+        unpack(inputs_of("score_on_tasks")),
     output:
-        scores="<results>/ablation/scores/{seed}.parquet",
-        gaps="<results>/ablation/gaps/{seed}.json",
+        scores="<results>/models/{study}/{prior}/{seed}/scores.parquet",
     log:
-        "<results>/logs/score_ablation/{seed}.log",
+        "<results>/logs/score_on_tasks/{study}/{prior}/{seed}.log",
 
 
-# Put each prior's gap beside its models' mean AUC, with paired differences.
-use rule job as reduce_ablation with:
+# Find the tasks that a prior has seen.
+use rule job as find_seen_tasks with:
     input:
-        unpack(inputs_of("reduce_ablation")),
+        unpack(inputs_of("find_seen_tasks")),
     output:
-        **tables("prior_ablation", "ablation_differences", "ablation_scores", "ablation_left_out"),
+        seen="<results>/models/{study}/{prior}/seen.parquet",
     log:
-        "<results>/logs/reduce_ablation.log",
+        "<results>/logs/find_seen_tasks/{study}/{prior}.log",
+
+
+# Give each prior its score, and each pair its difference.
+use rule job as compare_models with:
+    input:
+        unpack(inputs_of("compare_models")),
+    output:
+        **tables("results", "differences", "kinds", "baselines", prefix="{study}_"),
+        **tables("scores", "left_out", "costs", prefix="{study}_"),
+    log:
+        "<results>/logs/compare_models/{study}.log",
+    wildcard_constraints:
+        study="train|leaderboard",

@@ -7,6 +7,7 @@ from tabgap.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tabgap.api.functions import compare, diagnose, feature_names, featurize, load, sample
+    from tabgap.api.recipes import filtered, mixture, save_recipe, with_columns
     from tabgap.errors import TabgapError
     from tabgap.gap.coverage import coverage
     from tabgap.gap.discriminator import discriminate
@@ -22,9 +23,13 @@ __all__ = [
     "discriminate",
     "feature_names",
     "featurize",
+    "filtered",
     "load",
+    "mixture",
     "read_table",
     "sample",
+    "save_recipe",
+    "with_columns",
 ]
 
 if not TYPE_CHECKING:
@@ -35,7 +40,7 @@ if not TYPE_CHECKING:
         "coverage": "gap.coverage",
         "discriminate": "gap.discriminator",
         "read_table": "tables.reading",
-    }
+    } | dict.fromkeys(["filtered", "mixture", "save_recipe", "with_columns"], "api.recipes")
 
     def __getattr__(name: str) -> object:
         if name not in __all__:

@@ -10,17 +10,18 @@ from tabgap.commands.compare import compare
 from tabgap.commands.export import export
 from tabgap.commands.inspect import inspect
 from tabgap.commands.show import show
+from tabgap.commands.train import improve, train
 from tabgap.commands.workflow import init, run
 from tabgap.errors import TabgapError
 
 app = typer.Typer(
-    help="How far is a synthetic prior from real tables?",
+    help="How far is a prior from real tables, and does it train a better model?",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
-for command in (compare, show, check, inspect, export, init):
+for command in (compare, show, train, improve, check, inspect, export, init):
     app.command()(command)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tabgap.config import Config, read_value
+from tabgap.config import Config
 from tabgap.errors import TabgapError, suggest
 from tabgap.priors.prior import Prior, prior_entry
 from tabgap.priors.saved import is_dump
-from tabgap.settings import explained
+from tabgap.settings import explained, read_value
 from tabgap.tables.source import BUILT_IN_PRIORS, Source, parse_source
 
 
@@ -85,3 +85,14 @@ def resolve_prior(word: str, config: Config, changes: Mapping[str, Any]) -> Prio
     if not isinstance(source, Prior):
         raise TabgapError(f"{word} is not a prior")
     return source
+
+
+def display_names(settings: list[str] | None, words: list[str], names: list[str]) -> dict[str, str]:
+    """From `--label`, where a corpus is given by its name or by the user's word for it."""
+    known, given = dict(zip([*names, *words], names * 2, strict=True)), {}
+    for setting in settings or ():
+        word, _, text = setting.partition("=")
+        if word not in known or not text:
+            raise TabgapError(f"--label {setting}: should be NAME=TEXT; {suggest(word, known)}")
+        given[known[word]] = text
+    return given

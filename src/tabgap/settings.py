@@ -1,10 +1,13 @@
 """The base of every part of the config."""
 
 import pkgutil
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
+import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
@@ -109,3 +112,36 @@ class StageSettings(Settings):
     def corpora_named(self) -> dict[str, str]:
         """Each key of this part that names a corpus, with that name."""
         return {}
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), _NoRepeatedKeys)
+    except yaml.YAMLError as error:
+        raise TabgapError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+class _NoRepeatedKeys(yaml.SafeLoader):
+    """YAML keeps the last of two equal keys, which would drop a setting in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 would leave 1e-3 as text.
+_NoRepeatedKeys.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def read_value(text: str) -> Any:
+    """One value, as a config file would give it."""
+    try:
+        return yaml.load(text, _NoRepeatedKeys)
+    except yaml.YAMLError:
+        return text

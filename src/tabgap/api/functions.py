@@ -1,7 +1,7 @@
 """The public functions."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
@@ -26,7 +26,7 @@ from tabgap.gap.results import REPLAYS, Comparison, replay_notice
 from tabgap.gap.sampling import kinship
 from tabgap.gap.settings import ComparisonSettings
 from tabgap.priors.function import forget_imported
-from tabgap.priors.python import IGNORES_SHAPES, as_prior, as_table
+from tabgap.priors.python import IGNORES_SHAPES, PriorLike, as_prior, as_table
 from tabgap.seeds import keeping_globals
 from tabgap.settings import explained
 from tabgap.tables.source import Request
@@ -116,7 +116,7 @@ def load(corpus: str | Path) -> Mapping[str, pd.DataFrame]:
 
 
 def sample(
-    prior: str | Path | Callable[..., Any],
+    prior: PriorLike,
     n: int,
     seed: int = 0,
     *,
@@ -130,7 +130,7 @@ def sample(
     ----------
     prior : str, Path or function
         A built-in prior's name, a function `sample(rng, rows, columns)` or its "module:function",
-        or a prior's file.
+        a prior's file, or what `mixture`, `filtered` or `with_columns` gave.
     n : int
         How many tables. A draw that the prior declines is replaced, with a warning.
     seed : int

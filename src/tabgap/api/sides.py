@@ -23,8 +23,8 @@ from tabgap.runs.store import Store
 from tabgap.seeds import keeping_globals
 from tabgap.tables.source import Entry, Request, Source
 
-Side: TypeAlias = str | Path | Callable[..., Any] | Iterable[Any]
-"""A name, a folder, a prior's function, or tables: DataFrames, arrays or (X, y) pairs."""
+Side: TypeAlias = str | Path | Prior | Callable[..., Any] | Iterable[Any]
+"""A name, a folder, a prior or its function, or tables: DataFrames, arrays or (X, y) pairs."""
 HAS_TARGET = "has_target"
 """The key in a frame's `attrs` that says whether its last column is a target."""
 _TARGET_NAMES = ("target", "y", "class", "label")
@@ -76,6 +76,8 @@ def source_of(side: Side, config: Config) -> tuple[str, Source] | None:
     """The name and source of a side, or None if it is given as tables."""
     if isinstance(side, str | Path):
         return naming.resolve(str(side), config)
+    if isinstance(side, Prior):
+        return side.source, side
     if callable(side) and not isinstance(side, Iterable):
         return naming.name_of(side), PythonPrior.of(side)
     return None

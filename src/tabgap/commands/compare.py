@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabgap.commands.workflow import own_config, run_quietly
-from tabgap.errors import TabgapError, suggest
+from tabgap.errors import TabgapError
 
 if TYPE_CHECKING:
     from tabgap.config import Config
@@ -75,7 +75,7 @@ def compare(
         "corpora": {key: source.plain() for key, source in sources.items()},
         "pairs": [[prior, real] for prior in priors],
         "ranking": {"priors": priors, "against": [real], "own_shapes": priors},
-        "display_names": _labels(label, words, list(sources)),
+        "display_names": naming.display_names(label, words, list(sources)),
     } | (_quick(config) if quick else {})
     run_quietly(overlay, ["ranking" if against else "all", "--cores", cores])
     stored.write_json(overlay, last_comparison(config))
@@ -103,17 +103,6 @@ def _quick(config: "Config") -> dict[str, Any]:
         "feature_sets": ["full", "columns", "dependence", "task"],
         "brief_report": True,
     }
-
-
-def _labels(settings: list[str] | None, words: list[str], names: list[str]) -> dict[str, str]:
-    """A corpus is given by its name in the results, or as it was on the command line."""
-    known, given = dict(zip([*names, *words], names * 2, strict=True)), {}
-    for setting in settings or ():
-        word, _, text = setting.partition("=")
-        if word not in known or not text:
-            raise TabgapError(f"--label {setting}: should be NAME=TEXT; {suggest(word, known)}")
-        given[known[word]] = text
-    return given
 
 
 def _sources(

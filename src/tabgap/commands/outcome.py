@@ -1,4 +1,4 @@
-"""What `tabgap compare` prints."""
+"""What `tabgap compare` prints, and the JSON of every command."""
 
 from pathlib import Path
 from typing import Any

@@ -25,8 +25,8 @@ WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PAC
 def run(context: typer.Context) -> None:
     """Run the workflow here: tabgap run [TARGET] [any option of Snakemake's].
 
-    Targets: all (the default), ranking, grid_search, optimize, performance, fit_prior and
-    prior_ablation.
+    Targets: all (the default), ranking, grid_search, optimize, performance, fit_prior,
+    prior_ablation, train, leaderboard and improve_prior.
     """
     os.execv(sys.executable, _snakemake_command(context.args))
 

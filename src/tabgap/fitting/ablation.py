@@ -89,7 +89,7 @@ def ablation_tables(
         "ablation_differences": pd.DataFrame(
             {"benchmark": name, "prior": prior, "minus": other}
             | _sizes(grid[prior])
-            | _interval("difference", grid[prior] - grid[other])
+            | crossed_mean(grid[prior] - grid[other]).columns("difference")
             for name, grid in grids.items()
             for other, prior in combinations(priors, 2)
         ),
@@ -107,16 +107,10 @@ def _beside_gaps(
             {"prior": prior}
             | {f"gap_{key}": gap[key] for key in _GAP}
             | _sizes(grid[prior])
-            | _interval("model_auc", grid[prior], lowest=0)
-            | _interval("difference", grid[prior] - grid[BASE])
+            | crossed_mean(grid[prior]).columns("model_auc", lowest=0)
+            | crossed_mean(grid[prior] - grid[BASE]).columns("difference")
         )
 
 
 def _sizes(values: np.ndarray) -> dict[str, int]:
     return dict(zip(("tasks", "seeds"), values.shape, strict=True))
-
-
-def _interval(name: str, values: np.ndarray, lowest: float = -1) -> dict[str, float]:
-    estimate = crossed_mean(values)
-    low, high = estimate.interval
-    return {name: estimate.mean, f"{name}_low": max(low, lowest), f"{name}_high": min(high, 1)}

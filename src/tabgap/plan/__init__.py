@@ -14,7 +14,17 @@ from tabgap.config import Config
 from tabgap.content import digests
 from tabgap.content.code import LIBRARY, package_version
 from tabgap.errors import TabgapError
-from tabgap.plan import fitting, gap, performance, ranking, search, training
+from tabgap.plan import (
+    ablation,
+    fitting,
+    gap,
+    improving,
+    leaderboard,
+    performance,
+    ranking,
+    search,
+    training,
+)
 from tabgap.plan.corpora import count_corpora, plan_corpus
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.runs.job import Code, Context, Job, Needs
@@ -28,7 +38,10 @@ TARGETS: dict[str, Callable[[Planner], Stage]] = {
     "optimize": search.plan_optimize,
     "performance": performance.plan_performance,
     "fit_prior": fitting.plan_fit_prior,
-    "prior_ablation": training.plan_prior_ablation,
+    "prior_ablation": ablation.plan_prior_ablation,
+    "train": training.plan_train,
+    "leaderboard": leaderboard.plan_leaderboard,
+    "improve_prior": improving.plan_improve_prior,
 }
 _PACKAGES_SHOWN = (
     "snakemake tabicl torch xgboost scikit-learn statsmodels optuna numpy pandas pyarrow "

@@ -165,6 +165,9 @@ def index_corpus(
 
 
 def count_corpora(context: Context, corpora: Sequence[CorpusFiles]) -> None:
+    if not corpora:  # as for `train`, whose priors are drawn for its models alone
+        nothing = pd.DataFrame({"corpus": pd.Series(dtype=str)})
+        return context.publish(corpora=nothing, skipped=nothing, reading=nothing)
     opened = [each.open() for each in corpora]
     changes = {each.name: stored.read_frame(each.changes) for each in corpora}
     listed = pd.concat(changes, names=["corpus"]).reset_index(level=0)

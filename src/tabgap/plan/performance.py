@@ -197,9 +197,9 @@ def draw_model_prior(
     if isinstance(tables, int):
         asked = Corpus(shapes).shapes() if shapes else ()
         records = prior_tables.draw_reference_tables(prior, tables, asked, seed, *share)
+        write_shard(records, context.out("shard"))
     else:
-        records = prior_tables.draw_training_tables(prior, tables, seed, *share)
-    write_shard(records, context.out("shard"))
+        prior_tables.draw_shard(prior, tables, seed, context.out("shard"), "classification", *share)
 
 
 def pretrain_small_model(
@@ -207,9 +207,7 @@ def pretrain_small_model(
 ) -> None:
     from tabgap.training.pretraining import train
 
-    tables = dict(pair for path in prior for pair in read_shard(path))
-    reasons = sorted(reason for path in prior for reason in list_shard(path).reason)
-    summary = train(tables, reasons, settings, seed, context.out("checkpoint"))
+    summary = train(prior, settings, seed, context.out("checkpoint"), scratch=context.scratch)
     stored.write_json(summary, context.out("summary"))
 
 

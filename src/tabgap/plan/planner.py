@@ -8,6 +8,7 @@ from tabgap.config import Config
 from tabgap.corpora.corpus import CorpusFiles
 from tabgap.errors import TabgapError
 from tabgap.features.sets import FEATURE_SETS, FeatureSet
+from tabgap.priors.prior import parse_prior
 from tabgap.runs.job import Context, File, Job, Needs
 from tabgap.tables.source import Source
 
@@ -19,8 +20,8 @@ class Stage:
     """A target's part of the plan. `tabgap.report.<name>` builds its section of the report."""
 
     name: str
-    inputs: Mapping[str, File | Sequence[File]]
-    """The files that the section reads. The target builds them all."""
+    inputs: Mapping[str, Any]
+    """The files that the section reads, at any depth. The target builds them all."""
     settings: Mapping[str, Any]
     """The keyword arguments of the section's `build`."""
     corpora: Sequence[CorpusFiles]
@@ -54,8 +55,8 @@ class Planner:
         return self.jobs.get(_identity(rule, wildcards))
 
     def prior(self, name: str, key: str) -> Source:
-        """The corpus that the config's `key` names, which must be a prior."""
-        if not (source := self.config.corpora[name]).is_synthetic:
+        """The corpus or built-in prior that the config's `key` names, which must be a prior."""
+        if not (source := self.config.corpora.get(name) or parse_prior(name)).is_synthetic:
             raise TabgapError(f"bad config: {key}: {name} holds real tables, and is no prior")
         return source
 

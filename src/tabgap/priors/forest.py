@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from tabgap.errors import UnusableTable
-from tabgap.priors.prior import Prior, Sampler, as_frame
+from tabgap.priors.prior import Prior, Sampler, as_frame, cut_at_quantiles
 from tabgap.settings import Settings
 
 _ATTEMPTS = 100
@@ -63,15 +63,10 @@ def _draw(
 
     features = rng.normal(size=(rows, width))
     for column in rng.permutation(width)[: rng.integers(width, endpoint=True)]:
-        features[:, column] = _cut(features[:, column], 1 + rng.geometric(0.5), rng)
+        features[:, column] = cut_at_quantiles(features[:, column], 1 + rng.geometric(0.5), rng)
     values = tree.predict(features)
     if not params.regression:
-        return as_frame(features, _cut(values, int(classes), rng))
+        return as_frame(features, cut_at_quantiles(values, int(classes), rng))
     # A shallow tree has only a few values. One that has a single value stays constant.
     noise = 10 ** rng.uniform(-2, -0.5) * (values - values[0]).std()
     return as_frame(features, values + rng.normal(0, noise, rows))
-
-
-def _cut(values: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:
-    """Codes for `levels` intervals that end at random quantiles."""
-    return np.searchsorted(np.quantile(values, np.sort(rng.random(levels - 1))), values)

@@ -45,15 +45,26 @@ class UserFunction:
 
     def keywords(self) -> list[str] | None:
         """The names that it takes, or None if its source alone does not tell."""
+        if not (taken := self._arguments()) or taken.kwarg:
+            return None
+        return [argument.arg for argument in (*taken.args, *taken.kwonlyargs)]
+
+    def defaults(self) -> dict[str, Any]:
+        """Its parameters whose defaults are written as plain constants."""
+        if not (taken := self._arguments()):
+            return {}
+        last = taken.args[len(taken.args) - len(taken.defaults) :]
+        given = zip([*last, *taken.kwonlyargs], [*taken.defaults, *taken.kw_defaults], strict=False)
+        return {name.arg: of.value for name, of in given if isinstance(of, ast.Constant)}
+
+    def _arguments(self) -> ast.arguments | None:
         try:
             body = ast.parse(self.file.read_bytes(), self.file).body
         except SyntaxError as error:
             raise TabgapError(f"{self.file}, line {error.lineno}: {error.msg}") from None
         for node in reversed(body):
             if isinstance(node, ast.FunctionDef) and node.name == self.name:
-                if node.decorator_list or node.args.kwarg:
-                    return None
-                return [argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)]
+                return None if node.decorator_list else node.args
         return None
 
     def load(self) -> Any:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.seeds import keeping_globals, rng_for, seed_globals
-from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.source import VARIANTS, Entry, Request, Source, parse_source
 from tabgap.tables.table import MAX_ROWS
 
 Shape = tuple[int, int | None]
@@ -136,8 +136,28 @@ def as_frame(features: np.ndarray, target: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([features, target]).astype(float), columns=names)
 
 
+def cut_at_quantiles(values: np.ndarray, levels: int, rng: np.random.Generator) -> np.ndarray:
+    """Codes for `levels` intervals that end at random quantiles."""
+    return np.searchsorted(np.quantile(values, np.sort(rng.random(levels - 1))), values)
+
+
+def parse_prior(given: Any) -> Source:
+    """The prior that a name, a function's name, a file or a config entry stands for."""
+    prior = parse_source(prior_entry(given) if isinstance(given, str) else given)
+    if not prior.is_synthetic:
+        raise TabgapError(f"{prior.source} is a real corpus, and not a prior")
+    return prior
+
+
+AnyPrior = Annotated[SerializeAsAny[Source], BeforeValidator(parse_prior)]
+
+
 def prior_entry(name: str) -> dict[str, Any]:
     """The config entry for a prior's name, function or file."""
+    if name in VARIANTS:
+        return VARIANTS[name]
+    if name.endswith((".yaml", ".yml")):
+        return {"source": "recipe", "path": name}
     if name.endswith(".py"):
         raise TabgapError(f"name the function too, as in {name}:sample")
     if name.endswith(".json") or _starts_as_stored_json(Path(name)):
@@ -151,6 +171,20 @@ def _starts_as_stored_json(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(9) == b'{"format"'
     return False
+
+
+def runs_only_own_code(prior: Source) -> bool:
+    """Whether a prior that a file names is tabgap's own, or has its code in the current folder."""
+    functions = (dict(part).get("function") for part in prior.with_all_parts())
+    return all(map(_is_in_this_folder, filter(None, functions)))
+
+
+def _is_in_this_folder(function: str) -> bool:
+    module, _, name = function.rpartition(":")
+    stem = Path(module[:-3]) if module.endswith(".py") else Path(*module.split("."))
+    files = [Path(f"{stem}.py").resolve(), (stem / "__init__.py").resolve()]
+    here = [file for file in files if file.is_file() and file.is_relative_to(Path.cwd())]
+    return "." not in name and any("site-packages" not in file.parts for file in here)
 
 
 def as_numbers(frame: pd.DataFrame) -> np.ndarray:

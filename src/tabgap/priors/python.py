@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from tabgap.settings import explained
 from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
+PriorLike: TypeAlias = str | Path | Prior | Callable[..., Any]
 IGNORES_SHAPES = "not the shape that was asked for"
 _OWN_COLUMNS = (3, 101)  # TabICL's range, with the target
 _TRIAL_SHAPES = [(64, 4), (96, 7), (128, 12)]
@@ -218,20 +219,20 @@ class PythonPrior(Prior):
             yield from unbatch(batch)
 
 
-def as_prior(given: str | Path | Prior | Callable[..., Any], params: Mapping[str, Any]) -> Prior:
+def as_prior(given: PriorLike, params: Mapping[str, Any]) -> Prior:
     """The prior that a user of the Python API names or passes, with these parameters."""
     forget_imported()
     source: Source
     with explained():
         if isinstance(given, str | Path):
-            source = parse_source(prior_entry(str(given)) | ({"params": params} if params else {}))
+            source = parse_source(prior_entry(str(given)))
         elif isinstance(given, Prior) or callable(given):
             source = given if isinstance(given, Prior) else PythonPrior.of(given)
-            source = source.with_params(dict(params)) if params else source
         else:
             raise TabgapError(f"a prior is a name or a function, and not a {type(given).__name__}")
-    if not isinstance(source, Prior):
-        raise TabgapError(f"{given} is not a prior")
+        if not isinstance(source, Prior):
+            raise TabgapError(f"{given} is not a prior")
+        source = source.with_params(dict(params)) if params else source
     source.check()
     return source
 

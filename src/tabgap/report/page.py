@@ -31,8 +31,9 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    census = [_skipped_section(corpora, skipped, reading)] if len(corpora) else []
     return templates.get_template("page.html").render(
-        sections=[*sections, _skipped_section(corpora, skipped, reading)],
+        sections=[*sections, *census],
         out_of_date=out_of_date,
         versions={"Python": platform.python_version(), **versions},
         settings=yaml.safe_dump(

@@ -10,9 +10,10 @@ from tabgap import stored
 from tabgap.fitting.settings import BASE, FITTED, INDEPENDENT, FitSettings
 from tabgap.gap.verdict import with_interval
 from tabgap.report.fit_prior import COLOURS
-from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+from tabgap.report.section import NEUTRAL, PALETTE, Section, error_bars, panels
 from tabgap.tasks.task import POOLED
 from tabgap.training.settings import TrainingSettings
+from tabgap.training.verdict import signed
 
 TITLE = "Does a closer prior train a better model?"
 _OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]
@@ -20,17 +21,21 @@ _OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]
 
 def build(section: Section, fit: FitSettings, training: TrainingSettings) -> None:
     results, differences = section.read("prior_ablation"), section.read("ablation_differences")
-    trainings = pd.DataFrame(map(stored.read_json, section.inputs["training"]))
+    trainings = pd.DataFrame(
+        {"prior": prior} | stored.read_json(path)
+        for prior, paths in section.inputs["training"].items()
+        for path in paths
+    )
     rows = {row["prior"]: row for row in results.to_dict("records")}
     pooled = differences[differences.benchmark == POOLED].set_index(["prior", "minus"])
     section.answer(
         f"A small TabICL trained on the fitted prior (gap AUC {rows[FITTED]['gap_auc']:.2f}) "
         f"{_outcome(rows[FITTED])} one trained on {fit.base} "
         f"(gap AUC {rows[BASE]['gap_auc']:.2f}): mean AUC {rows[FITTED]['model_auc']:.3f} against "
-        f"{rows[BASE]['model_auc']:.3f}, a difference of {_signed(rows[FITTED])} over "
+        f"{rows[BASE]['model_auc']:.3f}, a difference of {signed(rows[FITTED])} over "
         f"{rows[BASE]['tasks']} unseen tasks and {rows[BASE]['seeds']} seeds. Removing the "
         "dependence between its feature columns changes it "
-        f"by {_signed(pooled.loc[INDEPENDENT, FITTED])}. "
+        f"by {signed(pooled.loc[INDEPENDENT, FITTED])}. "
         "Small models need not predict large ones."
     )
     section.text(
@@ -48,7 +53,7 @@ def build(section: Section, fit: FitSettings, training: TrainingSettings) -> Non
                 "gap AUC": with_interval(row, "gap_auc", 3),
                 "reach": with_interval(row, "gap_reach"),
                 "model's mean AUC": with_interval(row, "model_auc", 3),
-                "minus base": "–" if name == BASE else _signed(row),
+                "minus base": "–" if name == BASE else signed(row),
             }
             for name, row in rows.items()
         ),
@@ -58,7 +63,7 @@ def build(section: Section, fit: FitSettings, training: TrainingSettings) -> Non
     _figure(section, results, differences)
     section.table(
         differences.drop(columns=["difference_low", "difference_high"]).assign(
-            difference=[_signed(row) for row in differences.to_dict("records")]
+            difference=[signed(row) for row in differences.to_dict("records")]
         ),
         "Every paired difference in mean AUC, not adjusted for their number",
         folded=True,
@@ -86,15 +91,6 @@ def _outcome(row: Mapping[str, Any]) -> str:
     return "does worse than" if row["difference_high"] < 0 else "is not told apart from"
 
 
-def _signed(row: Mapping[str, Any]) -> str:
-    value, low, high = (f"{row['difference' + end]:+.3f}" for end in ("", "_low", "_high"))
-    return f"{value} [{low}, {high}]"
-
-
-def _errors(row: Mapping[str, Any], name: str) -> list[list[float]]:
-    return [[row[name] - row[f"{name}_low"]], [row[f"{name}_high"] - row[name]]]
-
-
 def _figure(section: Section, results: pd.DataFrame, differences: pd.DataFrame) -> None:
     others = [name for name in results.prior if name not in (BASE, FITTED)]
     colours = COLOURS | dict(zip(others, cycle(_OTHER_COLOURS), strict=False))
@@ -103,8 +99,8 @@ def _figure(section: Section, results: pd.DataFrame, differences: pd.DataFrame) 
         beside.errorbar(
             row["gap_auc"],
             row["model_auc"],
-            xerr=_errors(row, "gap_auc"),
-            yerr=_errors(row, "difference"),
+            xerr=error_bars(row, "gap_auc"),
+            yerr=error_bars(row, "difference"),
             fmt="o",
             color=colours[row["prior"]],
             label=row["prior"],
@@ -120,7 +116,7 @@ def _figure(section: Section, results: pd.DataFrame, differences: pd.DataFrame) 
         paired.errorbar(
             row["difference"],
             benchmarks.index(row["benchmark"]) + shift,
-            xerr=_errors(row, "difference"),
+            xerr=error_bars(row, "difference"),
             fmt="o",
             color=colours[row["prior"]],
         )

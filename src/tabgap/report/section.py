@@ -85,6 +85,9 @@ class Section:
     def text(self, text: str) -> None:
         self.blocks.append({"kind": "text", "text": text})
 
+    def code(self, text: str) -> None:
+        self.blocks.append({"kind": "code", "text": text})
+
     def table(
         self, frame: pd.DataFrame, caption: str = "", folded: bool = False, latex: str = ""
     ) -> None:
@@ -125,6 +128,11 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def error_bars(row: Row, name: str) -> list[list[float]]:
+    """A value's interval, as matplotlib takes it."""
+    return [[row[name] - row[f"{name}_low"]], [row[f"{name}_high"] - row[name]]]
 
 
 def measures_shown(row: Row) -> dict[str, Any]:

@@ -47,6 +47,10 @@ class Needs:
     mb_per_thread: float = 0
     imports: tuple[str, ...] = ()
     """Slow imports, which a run on one machine does once for all of its jobs."""
+    threads: int = 1
+    """The cores that it can keep busy. Only a cluster gives more than one: see `Context`."""
+    gpu: bool = False
+    """Whether it asks for a GPU, if the profile names a `gpu_partition`."""
 
 
 class Timeout(float):

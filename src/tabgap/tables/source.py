@@ -1,6 +1,6 @@
 """What every source of tables, real or synthetic, must offer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,8 +29,19 @@ SOURCES = {
     "python": "tabgap.priors.python:PythonPrior",
     "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
+    "real_targets": "tabgap.priors.real_targets:RealTargets",
+    "mixture": "tabgap.recipes:Mixture",
+    "filter": "tabgap.recipes:Filter",
+    "recipe": "tabgap.recipes:Recipe",
 }
-BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest")
+_UNFILTERED = {"filter_unpredictable_graphs": False, "filter_unpredictable_datasets": False}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "tabicl_v1_mlp": {"source": "tabicl_v1", "params": {"prior_type": "mlp_scm"}},
+    "tabicl_v1_tree": {"source": "tabicl_v1", "params": {"prior_type": "tree_scm"}},
+    "tabicl_v2_unfiltered": {"source": "tabicl_v2", "params": _UNFILTERED},
+}
+"""Settings of the built-in priors that have a name of their own."""
+BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest", "real_targets", *VARIANTS)
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,13 @@ class Source(Settings):
         for part in self.parts():
             if isinstance(part, Source):
                 part.prepare()
+
+    def with_all_parts(self) -> Iterator["Source"]:
+        """This source, and all that it is made of."""
+        yield self
+        for part in self.parts():
+            if isinstance(part, Source):
+                yield from part.with_all_parts()
 
     def needs_download(self) -> bool:
         return False

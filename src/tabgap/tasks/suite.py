@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,15 @@ from scipy.spatial.distance import pdist, squareform
 
 from tabgap import stored
 from tabgap.corpora import uci
+from tabgap.corpora.parts import Part, part_of
 from tabgap.corpora.rdatasets import Rdatasets
-from tabgap.seeds import rng_for, seed_for
+from tabgap.seeds import seed_for
 from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.source import Request
 from tabgap.tables.table import Table
 from tabgap.tasks import regression
 from tabgap.tasks.task import Problem, TaskLimits, as_task, derive_task, problem_of, standardised
 
-Part = Literal["tuning", "final", "all"]
-
-_FINAL_SHARE = 0.4
 _MOST_OF_A_PACKAGE = 12
 _MIN_ROWS = 64
 _DERIVED_LIMITS = TaskLimits(features=64)
@@ -32,17 +29,6 @@ _DISGUISED_COPIES = """
     MASS/quine mosaicData/Galton openintro/heart_transplant palmerpenguins/penguins
     palmerpenguins/penguins_raw modeldata/penguins
 """
-
-
-def part_of(source: str) -> Part:
-    """The part that holds every task of an R package, or of a table of `common-datasets`.
-
-    Results are comparable only while this stays as it is.
-
-    >>> part_of("iris0"), part_of("MASS")
-    ('final', 'tuning')
-    """
-    return "final" if rng_for("part", source).random() < _FINAL_SHARE else "tuning"
 
 
 def build_tasks(path: stored.AnyPath, problem: Problem = "classification") -> None:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tabgap import stored
+from tabgap.corpora.parts import Part
 from tabgap.parallel import Failure, attempt_each
 from tabgap.tables.table import Table
 from tabgap.tasks.scoring import score_models
+from tabgap.tasks.suite import read_part
 from tabgap.tasks.task import TABICL, WHOLE, Split, sampled, standardised
 from tabgap.training.network import Checkpoint
 from tabgap.training.settings import InferenceSettings
@@ -69,3 +71,16 @@ def embed_all(
         else:
             rows.append((id, *outcome, ""))
     return pd.DataFrame(rows, columns=["table", "tabicl_columns", "tabicl_rows", "reason"])
+
+
+def score_tabicl(
+    path: stored.AnyPath,
+    tasks: stored.AnyPath,
+    part: Part,
+    seed: int,
+    inference: InferenceSettings,
+    timeout: float,
+) -> pd.DataFrame:
+    """As `score_model`, but for a TabICL checkpoint, and on the split of its `seed`."""
+    scores = score_checkpoint(path, read_part(tasks, part), [seed], inference, timeout=timeout)
+    return scores.rename(columns={"auc": "score"})[["seed", "task", "score", "reason"]]

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,19 +13,17 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tabgap import stored
+from tabgap import progress, stored
 from tabgap.content import digests
 from tabgap.errors import TabgapError
 from tabgap.seeds import seed_for
-from tabgap.tables.table import Table
 from tabgap.tasks.task import Problem
 from tabgap.training.batches import Batch, Batches
+from tabgap.training.prior_tables import read_drawn
 from tabgap.training.settings import LoopSettings
 from tabgap.training.weights import reading_weights, write_weights
 
 Network = TypeVar("Network", bound=torch.nn.Module)
-Progress = Callable[[int, int], None]
-"""Is told how many steps are done, and how many there are."""
 
 _WARM_UP_STEPS = 20
 _SECONDS_BETWEEN_STATES = 10.0
@@ -51,22 +49,21 @@ def single_threaded() -> Iterator[None]:
 def fit(
     build: Callable[[], Network],
     predict: Callable[[Network, Batch], torch.Tensor],
-    tables: Mapping[str, Table],
-    reasons: Iterable[str],
+    shards: Sequence[stored.AnyPath],
     settings: LoopSettings,
     seed: int,
     problem: Problem = "classification",
     scratch: stored.AnyPath | None = None,
-    progress: Progress | None = None,
     device: str | None = None,
 ) -> tuple[Network, dict[str, Any]]:
-    """Train a new network on the usable draws. `reasons` say why the others were skipped.
+    """Train a new network on the usable draws that `draw_shard` wrote.
 
     `predict` gives tables × classes × the rows to predict. Returns the network, on the CPU, with
-    the counts of `parameters` and `tables`, the `skipped` draws by reason, and the mean `loss`
-    over each tenth of the steps.
+    the counts of `parameters` and `tables`, the `skipped` draws by reason, the mean `loss`
+    over each tenth of the steps, and the `device`.
     """
-    skipped = Counter(filter(None, reasons))
+    tables, reasons = read_drawn(shards)
+    skipped = Counter(reasons)
     if skipped.total() >= len(tables):
         why = "".join(f"; {count}: {reason}" for reason, count in skipped.most_common(3))
         raise TabgapError(f"only {len(tables)} of the prior's draws can be trained on{why}.")
@@ -94,8 +91,7 @@ def fit(
             content = {"network": network.state_dict(), "optimiser": optimiser.state}
             write_weights(content | {"losses": losses}, state)
             saved_at = time.monotonic()
-        if progress:
-            progress(step + 1, settings.steps)
+        progress.report("training steps", step + 1, settings.steps)
     if state:
         state.unlink(missing_ok=True)
     return network.cpu(), {
@@ -103,6 +99,7 @@ def fit(
         "tables": len(tables),
         "skipped": dict(skipped),
         "loss": [float(part.mean()) for part in np.array_split(losses, min(10, len(losses)))],
+        "device": str(place),
     }
 
 

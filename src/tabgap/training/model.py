@@ -7,7 +7,6 @@ their order means nothing. At the start no label reaches a prediction, so it sco
 """
 
 import math
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,10 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tabgap import stored
-from tabgap.tables.shards import list_shard, read_shard
 from tabgap.tasks.task import Problem
 from tabgap.training.batches import Batch, standard_scores
-from tabgap.training.loop import Progress, choose_device, fit
+from tabgap.training.loop import fit
 from tabgap.training.settings import MODEL_HEAD_WIDTH, ModelSettings
 from tabgap.training.weights import reading_weights, write_weights
 
@@ -36,7 +34,6 @@ def train_model(
     path: stored.AnyPath,
     problem: Problem = "classification",
     scratch: stored.AnyPath | None = None,
-    progress: Progress | None = None,
     device: str | None = None,
 ) -> dict[str, Any]:
     """Train one model on one seed's tables, and save it.
@@ -53,27 +50,19 @@ def train_model(
         Where to save the model. On one machine's CPU, equal arguments give an equal file.
     scratch
         A folder for the state of the run, from which a later call goes on after a kill.
-    progress
-        Is called after each step, with the steps done and their total.
     device
         A torch device. By default, a CUDA GPU if there is one.
 
     Returns
     -------
     The counts of `parameters` and `tables`, the `skipped` draws by reason, the mean `loss` over
-    each tenth of the steps, the `device`, and the `cpu_seconds` of this call.
+    each tenth of the steps, and the `device`.
     """
-    start = time.process_time()
-    tables = dict(pair for shard in shards for pair in read_shard(shard))
-    reasons = sorted(reason for shard in shards for reason in list_shard(shard).reason)
     design = {"width": settings.width, "blocks": settings.blocks, "problem": problem}
     build = partial(Model, settings.width, settings.blocks, problem)
-    model, summary = fit(
-        build, Model.forward, tables, reasons, settings, seed, problem, scratch, progress, device
-    )
+    model, summary = fit(build, Model.forward, shards, settings, seed, problem, scratch, device)
     write_weights({"design": design, "seed": seed, "state_dict": model.state_dict()}, path)
-    used = {"device": str(choose_device(device)), "cpu_seconds": time.process_time() - start}
-    return summary | used
+    return summary
 
 
 def load_model(path: stored.AnyPath) -> tuple["Model", int]:

@@ -1,30 +1,27 @@
-"""Pre-train TabICL's own architecture, scaled down, on one core."""
+"""Pre-train TabICL's own architecture, scaled down."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from tabgap import stored
-from tabgap.tables.table import Table
+from tabgap.tasks.task import Problem
 from tabgap.training.loop import fit
 from tabgap.training.network import logits, new_network, save_checkpoint, small_architecture
 from tabgap.training.settings import TrainingSettings
 
 
 def train(
-    tables: Mapping[str, Table],
-    reasons: Iterable[str],
+    shards: Sequence[stored.AnyPath],
     settings: TrainingSettings,
     seed: int,
     path: stored.AnyPath,
+    problem: Problem = "classification",
+    scratch: stored.AnyPath | None = None,
 ) -> dict[str, Any]:
-    """Train on the usable draws of `draw_training_tables`, and save a checkpoint as tabicl does.
-
-    Returns the counts of `parameters` and `tables`, the `skipped` draws by reason, and the mean
-    `loss` over each tenth of the steps. On one machine, equal arguments give an equal file.
-    """
+    """As `train_model`, but for a small TabICL, which is saved as tabicl saves a checkpoint."""
     architecture = small_architecture(settings)
     build = partial(new_network, architecture)
-    network, summary = fit(build, logits, tables, reasons, settings, seed, device="cpu")
+    network, summary = fit(build, logits, shards, settings, seed, problem, scratch)
     save_checkpoint(network, architecture, path)
     return summary

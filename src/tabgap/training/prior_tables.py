@@ -11,18 +11,19 @@ from tabgap.corpora.build import load_records
 from tabgap.errors import UnusableTable
 from tabgap.priors.prior import Prior
 from tabgap.seeds import rng_for
-from tabgap.tables.shards import Record, write_shard
+from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.source import Entry, Request, Source
-from tabgap.tables.table import kept_positions
+from tabgap.tables.table import Table, kept_positions
 from tabgap.tasks.task import MAX_CLASSES, Problem, TaskLimits, as_task
-from tabgap.training.settings import Budget, TrainingTables
+from tabgap.training.settings import TrainingTables
 
 _MIN_ROWS = 16
+_SAVED_POOL = 10  # times the count, so that two seeds share few of a large dump's tables
 
 
 def draw_shard(
     prior: Source,
-    budget: Budget,
+    tables: TrainingTables,
     seed: int,
     path: stored.AnyPath,
     problem: Problem = "classification",
@@ -31,16 +32,14 @@ def draw_shard(
 ) -> dict[str, float]:
     """Draw one job's share of one seed's training tables, and write it as a shard.
 
-    No two seeds share a table, so the spread between seeds includes the luck of the draw.
+    Each seed draws its own, so the spread between seeds includes the luck of the draw.
 
     Parameters
     ----------
     prior
         Any source whose tables have a target.
-    budget
-        Gives the tables' count and shapes.
-    seed
-        From 0 to `budget.seeds` − 1.
+    tables, seed
+        The tables' count and shapes, and whose they are.
     path
         Where to write each table, or the reason why it cannot be trained on.
     problem
@@ -52,28 +51,18 @@ def draw_shard(
     -------
     The count of `draws`, and the `cpu_seconds` that they took, without the prior's imports.
     """
-    if seed not in range(budget.seeds):
-        raise ValueError(f"seed {seed} is not among the budget's {budget.seeds}")
-    tables = budget.model.tables
-    name, entries = _own_entries(prior, budget, problem, seed, tables.count)
+    entries = _entries(prior, f"model-prior-{seed}", tables, problem)
     start, share = _workers_cpu_seconds(), entries[shard::shards]
-    write_shard(_usable(prior, name, share, tables, problem), path)
+    write_shard(_usable(prior, share, tables, problem), path)
     return {"draws": len(share), "cpu_seconds": _workers_cpu_seconds() - start}
 
 
 def build_prior_tasks(
-    prior: Source,
-    budget: Budget,
-    path: stored.AnyPath,
-    problem: Problem = "classification",
-    count: int = 200,
+    prior: Source, tables: TrainingTables, path: stored.AnyPath, problem: Problem = "classification"
 ) -> None:
-    """Write `count` of a prior's tables as a task file, to train on one prior and test on another.
-
-    They have the training tables' shapes, and no model of this budget was trained on them.
-    """
-    name, entries = _own_entries(prior, budget, problem, None, count)
-    records = _usable(prior, name, entries, budget.model.tables, problem)
+    """Write fresh tables of a prior as a task file, to train on one prior and test on another."""
+    entries = _entries(prior, "prior-tasks", tables, problem)
+    records = _usable(prior, entries, tables, problem)
     write_shard((_as_task(record, problem) for record in records), path)
 
 
@@ -87,21 +76,15 @@ def _as_task(record: Record, problem: Problem) -> Record:
     return replace(record, id=f"synthetic/{record.id}", table=task)
 
 
-def _own_entries(
-    prior: Source, budget: Budget, problem: Problem, seed: int | None, count: int
-) -> tuple[str, Sequence[Entry]]:
-    """The name and entries of one seed's tables, or with no seed, of those kept for tasks."""
-    name = "prior-tasks" if seed is None else f"model-prior-{seed}"
-    if isinstance(prior, Prior):
-        prior = (problem == "regression" and prior.for_regression()) or prior
-        shapes = _shapes(budget.model.tables.model_copy(update={"count": count}))
-        return name, prior.entries(Request(name, count, shapes))
-    # Saved tables are the same whatever the name, so they are dealt out. Tasks get a share too.
-    hands = budget.seeds + 1
-    entries = prior.entries(Request(name, hands * budget.model.tables.count))
-    order = rng_for("saved tables").permutation(len(entries))
-    hand = order[budget.seeds if seed is None else seed :: hands]
-    return name, [entries[at] for at in hand[:count]]
+def _entries(prior: Source, name: str, tables: TrainingTables, problem: Problem) -> Sequence[Entry]:
+    if isinstance(prior, Prior) and problem == "regression":
+        prior = prior.for_regression() or prior
+    if all(isinstance(part, Prior) for part in prior.with_all_parts() if part.is_synthetic):
+        shapes = _shapes(tables) if prior.takes_shapes() else ()
+        return prior.entries(Request(name, tables.count, shapes))
+    # Saved tables are the same whatever the name, so each name takes a sample of them.
+    saved = prior.entries(Request(name, _SAVED_POOL * tables.count))
+    return [saved[at] for at in np.sort(rng_for(name).permutation(len(saved))[: tables.count])]
 
 
 def _workers_cpu_seconds() -> float:
@@ -123,14 +106,6 @@ def draw_reference_tables(
     return load_records(prior, name, entries[shard::shards], _MIN_ROWS)
 
 
-def draw_training_tables(
-    prior: Source, settings: TrainingTables, seed: int, shard: int = 0, shards: int = 1
-) -> Iterator[Record]:
-    """Each draw for a small TabICL, or why it cannot be trained on."""
-    drawn = draw_reference_tables(prior, settings.count, _shapes(settings), seed, shard, shards)
-    return (_fit_for_training(record, settings, "classification") for record in drawn)
-
-
 def _shapes(settings: TrainingTables) -> list[tuple[int, int]]:
     """Every prior is asked for the same ones."""
     spaced = np.geomspace(2, settings.max_features + 1, settings.count, endpoint=False)
@@ -138,9 +113,9 @@ def _shapes(settings: TrainingTables) -> list[tuple[int, int]]:
 
 
 def _usable(
-    prior: Source, name: str, entries: Sequence[Entry], settings: TrainingTables, problem: Problem
+    prior: Source, entries: Sequence[Entry], settings: TrainingTables, problem: Problem
 ) -> Iterator[Record]:
-    for record in load_records(prior, name, entries, _MIN_ROWS):
+    for record in load_records(prior, "training tables", entries, _MIN_ROWS):
         yield _fit_for_training(record, settings, problem)
 
 
@@ -165,3 +140,9 @@ def _fit_for_training(record: Record, settings: TrainingTables, problem: Problem
             record.id, None, reason=f"its target does not have 2 to {MAX_CLASSES} classes"
         )
     return replace(record, table=table)
+
+
+def read_drawn(shards: Sequence[stored.AnyPath]) -> tuple[dict[str, Table], list[str]]:
+    """The usable tables that `draw_shard` wrote, and the reason for each of the others."""
+    tables = dict(pair for shard in shards for pair in read_shard(shard))
+    return tables, sorted(filter(None, (why for of in shards for why in list_shard(of).reason)))

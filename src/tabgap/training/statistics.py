@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -32,6 +33,11 @@ class Estimate:
     def detectable(self) -> float:
         """The smallest true mean whose interval would exclude 0 four times in five."""
         return (self._quantile(0.975) + self._quantile(0.8)) * self.error
+
+    def columns(self, name: str, lowest: float = -1) -> dict[str, Any]:
+        """The mean and its interval, as a result table has them."""
+        low, high = np.clip(self.interval, lowest, 1)
+        return {name: self.mean, f"{name}_low": low, f"{name}_high": high}
 
     def _quantile(self, share: float) -> float:
         return float(special.stdtrit(self.freedom, share))

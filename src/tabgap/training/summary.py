@@ -36,10 +36,15 @@ class Summary:
     baselines: pd.DataFrame
     """A row a `model`, with scores as in `results`, on those of the same `tasks` that it scored."""
     left_out: pd.DataFrame
-    """Each `task` that some prior's model did not score, with the `reason`. No mean includes it."""
+    """Each `task` that a prior saw or a model failed on, with the `reason`. No mean has it."""
 
 
-def summarise(scores: pd.DataFrame, baselines: pd.DataFrame, kinds: pd.DataFrame) -> Summary:
+def summarise(
+    scores: pd.DataFrame,
+    baselines: pd.DataFrame,
+    kinds: pd.DataFrame,
+    seen: Mapping[str, pd.DataFrame] | None = None,
+) -> Summary:
     """Compare priors on the tasks that all their models scored.
 
     Parameters
@@ -50,6 +55,8 @@ def summarise(scores: pd.DataFrame, baselines: pd.DataFrame, kinds: pd.DataFrame
         What `score_baselines` gave for the same tasks.
     kinds
         What `task_kinds` gave for them.
+    seen
+        By prior, what `seen_tasks` gave. No prior is scored on those.
 
     Returns
     -------
@@ -58,8 +65,15 @@ def summarise(scores: pd.DataFrame, baselines: pd.DataFrame, kinds: pd.DataFrame
     if scores.duplicated(["prior", "seed", "task"]).any():
         raise TabgapError("two of the priors have the same name.")
     wide = scores.pivot(index="task", columns=["prior", "seed"], values="score")
-    left_out = _left_out(scores, wide)
-    if len(wide := wide.dropna()) < 2:
+    copies = [
+        (task, f"{prior} saw a near-copy of it, {copy}")
+        for prior, of_prior in (seen or {}).items()
+        for task, copy in of_prior.to_numpy()
+    ]
+    left_out = pd.DataFrame(
+        [*_left_out(scores, wide).to_numpy(), *copies], columns=["task", "reason"], dtype=str
+    )
+    if len(wide := wide.drop(left_out.task.unique())) < 2:
         why = "".join(f"; {reason}" for reason in left_out.reason[:1])
         raise TooFewTables(f"under 2 tasks have every model's score{why}.")
     kinds = kinds.loc[wide.index]
@@ -113,15 +127,10 @@ def _by_target(kinds: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
     return {name: np.ones(len(kinds), bool)} | apart
 
 
-def _columns(name: str, estimate: Estimate, lowest: float = -1) -> dict[str, Any]:
-    low, high = np.clip(estimate.interval, lowest, 1)
-    return {name: estimate.mean, f"{name}_low": low, f"{name}_high": high}
-
-
 def _scores(grid: np.ndarray, kinds: pd.DataFrame) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for name, chosen in _by_target(kinds, "score").items():
-        row |= _columns(name, _estimate(kinds, chosen, grid), lowest=0)
+        row |= _estimate(kinds, chosen, grid).columns(name, lowest=0)
     return row
 
 
@@ -131,7 +140,7 @@ def _differences(grids: Grids, kinds: pd.DataFrame) -> pd.DataFrame:
         row: dict[str, Any] = {"prior": prior, "minus": other}
         for name, chosen in subsets.items():
             estimate = _estimate(kinds, chosen, grids[prior], grids[other])
-            row |= _columns(name, estimate)
+            row |= estimate.columns(name)
             if name == "difference":
                 row |= {"detectable": estimate.detectable, "p": estimate.p}
         rows.append(row)
@@ -154,7 +163,7 @@ def _by_kind(grids: Grids, kinds: pd.DataFrame) -> Iterator[dict[str, Any]]:
             outcome = ("win" if estimate.mean > 0 else "loss") if p < 0.05 else "unclear"
             yield (
                 {"prior": prior, "minus": other, "kind": kind, "tasks": chosen.sum()}
-                | _columns("difference", estimate)
+                | estimate.columns("difference")
                 | {"p_adjusted": p, "outcome": outcome}
             )
 

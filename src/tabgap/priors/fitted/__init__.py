@@ -11,11 +11,11 @@ from pydantic import Field, PrivateAttr
 
 from tabgap.errors import TabgapError
 from tabgap.priors.fitted.model import Model
-from tabgap.priors.prior import Prior, Sampler, prior_entry
+from tabgap.priors.prior import Prior, Sampler, parse_prior, runs_only_own_code
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings, explained
 from tabgap.stored import AnyPath
-from tabgap.tables.source import Entry, Request, Source, parse_source
+from tabgap.tables.source import Entry, Request, Source
 from tabgap.tables.table import Table
 
 if TYPE_CHECKING:
@@ -51,7 +51,10 @@ class Fitted(Prior):
     def over(cls, base: Source, path: AnyPath, **params: Any) -> Self:
         """A saved model over a base that the caller names."""
         entry = {"source": "fitted", "path": Path(path), "timeout": base.timeout}
-        return cls.model_validate(entry | {"params": {"base": base.plain(), **params}})
+        given = base.model_dump(mode="json", exclude_defaults=True)
+        fitted = cls.model_validate(entry | {"params": {"base": given, **params}})
+        fitted._base = base  # which may hold a notebook's function
+        return fitted
 
     def check(self) -> None:
         self.base().check()
@@ -69,15 +72,13 @@ class Fitted(Prior):
 
     def _find_base(self) -> Source:
         saved, given = self._model().base, self.params.base
-        if given is None and not _runs_only_own_code(saved):
+        with explained("base"):
+            base = parse_prior(given or saved)
+        if given is None and not runs_only_own_code(base):
             raise TabgapError(
                 f"{self.path} names the base prior {saved}, which is not in this folder, and a "
                 "file alone is not trusted to run code. Give that entry as the parameter `base`."
             )
-        with explained("base"):
-            base = parse_source(prior_entry(given) if isinstance(given, str) else given or saved)
-        if not base.is_synthetic:
-            raise TabgapError(f"base: {base.source} is a real corpus, and not a prior")
         return base
 
     def takes_shapes(self) -> bool:
@@ -116,14 +117,3 @@ def _dressed(
 ) -> pd.DataFrame:
     table = load()
     return drawer.dress(table.to_frame() if isinstance(table, Table) else table, rng)
-
-
-def _runs_only_own_code(entry: dict[str, Any]) -> bool:
-    """Whether the entry is one of tabgap's priors, or a function in the current folder."""
-    if entry.get("source") != "python":
-        return entry.get("source") != "fitted"
-    module, _, name = str(entry.get("function")).rpartition(":")
-    stem = Path(module[:-3]) if module.endswith(".py") else Path(*module.split("."))
-    files = [Path(f"{stem}.py").resolve(), (stem / "__init__.py").resolve()]
-    here = [file for file in files if file.is_file() and file.is_relative_to(Path.cwd())]
-    return "." not in name and any("site-packages" not in file.parts for file in here)

@@ -1,0 +1,57 @@
+# In: the prior that `improve_prior` names.
+# Out: improved/recipe.yaml, and tables/improve_steps.csv with its companions.
+
+
+localrules:
+    end_round,
+
+
+rule improve_prior:
+    """Search for changes that make a prior train a better model, and confirm the best."""
+    input:
+        REPORT,
+
+
+# Train and score one model on one slot's candidate.
+use rule job as try_recipe with:
+    input:
+        unpack(inputs_of("try_recipe")),
+    output:
+        scores="<results>/improving/{round}/{slot}/{seed}.parquet",
+        notes="<results>/improving/{round}/{slot}/{seed}.json",
+    log:
+        "<results>/logs/try_recipe/{round}/{slot}-{seed}.log",
+
+
+# Choose the candidates that go on.
+use rule job as end_round with:
+    input:
+        unpack(inputs_of("end_round")),
+    output:
+        chosen="<results>/improving/round-{round}.json",
+    log:
+        "<results>/logs/end_round/{round}.log",
+    wildcard_constraints:
+        round=r"\d+",
+
+
+# Draw fresh tables of a prior, for the other prior's models to be tested on.
+use rule job as draw_prior_tasks with:
+    input:
+        unpack(inputs_of("draw_prior_tasks")),
+    output:
+        tasks="<results>/improving/tasks-{prior}.parquet",
+    log:
+        "<results>/logs/draw_prior_tasks/{prior}.log",
+
+
+# Test the winner on tasks and seeds that the search never saw, and write its recipe.
+use rule job as confirm_recipe with:
+    input:
+        unpack(inputs_of("confirm_recipe")),
+    output:
+        **tables("improve_steps", "improve_trials", "improve_cross", "improve_left_out"),
+        recipe=directory("<results>/improved"),
+        outcome="<results>/improving/outcome.json",
+    log:
+        "<results>/logs/confirm_recipe.log",

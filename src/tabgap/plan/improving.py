@@ -1,0 +1,282 @@
+"""The jobs of `improve_prior`: three rounds of trials, and a test of the winner on other tasks.
+
+Which candidate a trial takes is known only when the round before it has ended. So each round has a
+fixed number of slots, and a job reads its slot's candidate from that round's file.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tabgap import stored
+from tabgap.corpora.corpus import CorpusFiles
+from tabgap.corpora.parts import Part
+from tabgap.errors import TabgapError
+from tabgap.plan.corpora import plan_corpus
+from tabgap.plan.fitting import plan_fit
+from tabgap.plan.planner import Planner, Stage, files
+from tabgap.plan.training import Trainee, imports_of, plan_real_tasks, training_needs
+from tabgap.priors.prior import Prior
+from tabgap.recipes import as_recipe
+from tabgap.runs.job import Context, Job, Needs
+from tabgap.stored import AnyPath
+from tabgap.tables.source import Source
+from tabgap.tasks.task import Problem
+from tabgap.training import improving, prior_tables
+from tabgap.training.improving import COLUMNS, MOST_STEPS, Candidate, Round, Step
+from tabgap.training.settings import ModelSettings, TrainingTables
+
+_REAL, _OWN, _REFERENCE = "real", "own", "reference"
+_PRIOR_TASKS = 200
+_COLUMNS_FILE = "columns.json"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One slot's prior."""
+
+    prior: Prior
+    steps: Sequence[Step] = ()
+    chosen: AnyPath | None = None
+    """A file with each slot's candidate. Without one, the candidate is all of `steps`."""
+    slot: int = 0
+
+    def candidate(self) -> Candidate | None:
+        """None if the round has fewer candidates than slots."""
+        if not self.chosen:
+            return tuple(range(len(self.steps)))
+        listed = stored.read_json(self.chosen)["next"]
+        return tuple(listed[self.slot]) if self.slot < len(listed) else None
+
+
+Trials = Sequence[Sequence[Mapping[str, AnyPath]]]
+"""For each slot and seed, the files of `try_recipe`."""
+
+
+def plan_improve_prior(plan: Planner) -> Stage:
+    settings = plan.config.improve_prior
+    prior, reference = (
+        _drawn_now(plan, getattr(settings, key), key) for key in ("prior", "reference")
+    )
+    partners = {name: _drawn_now(plan, name, "mix_with") for name in settings.mix_with}
+    fit, fitted_to, columns = dict[str, Any](), None, {}
+    if settings.columns_of and settings.problem == "classification":
+        fitted_to = plan_corpus(plan, settings.columns_of)
+        learnt = plan_fit(plan, settings.columns_of, plan.config.fit_prior.splits[0])
+        fit, columns = files(learnt, "prior", "parts"), {settings.columns_of: learnt.file("prior")}
+    steps = improving.steps_for(prior, settings.parameters, partners, columns)
+    real = plan_real_tasks(plan, settings.problem)
+    needs = training_needs(settings.budget.model, prior, reference, *partners.values())
+
+    def tried(name: object, choices: Sequence[Choice], of: Round, **tasks: AnyPath) -> Trials:
+        return [
+            [
+                files(
+                    plan.job(try_recipe, needs, round=name, slot=slot, seed=seed)(
+                        choice=choice,
+                        model=of.model,
+                        seed=seed,
+                        problem=settings.problem,
+                        tasks={_REAL: real, **tasks},
+                        part="final" if tasks else "tuning",
+                    ),
+                    "scores",
+                    "notes",
+                )
+                for seed in of.seeds
+            ]
+            for slot, choice in enumerate(choices)
+        ]
+
+    rounds = improving.rounds(len(steps), settings.search, settings.budget.model)
+    choices = [Choice(prior), *(Choice(prior, [step]) for step in steps)]
+    ended: list[Job] = []
+    for number, each in enumerate(rounds, start=1):
+        slots = rounds[number].slots if number < len(rounds) else MOST_STEPS + 1
+        job = plan.job(end_round, round=number)(
+            trials=tried(number, choices, each),
+            before=ended[-1].file("chosen") if ended else None,
+            steps=steps,
+            number=number,
+            is_last=number == len(rounds),
+            slots=slots,
+        )
+        ended.append(job)
+        choices = [Choice(prior, steps, job.file("chosen"), slot) for slot in range(slots)]
+
+    tables = settings.budget.model.tables
+    tables = tables.model_copy(update={"count": min(tables.count, _PRIOR_TASKS)})
+    synthetic = {
+        name: plan.job(draw_prior_tasks, Needs(20, 2000, 0, imports_of(of)), prior=name)(
+            prior=of, tables=tables, problem=settings.problem
+        ).file("tasks")
+        for name, of in {_OWN: prior, _REFERENCE: reference}.items()
+    }
+    final = Round(0, range(len(settings.seed_list)), settings.budget.model)
+    confirmed = plan.job(confirm_recipe, Needs(20, 3000))(
+        prior=prior,
+        steps=steps,
+        rounds=[job.file("chosen") for job in ended],
+        ladder=tried("confirm", [Choice(prior), *choices[1:]], final, **synthetic),
+        reference=tried(_REFERENCE, [Choice(reference)], final, **synthetic),
+        tasks=real,
+        fit=fit,
+        fitted_to=fitted_to,
+    )
+    inputs = files(confirmed, "improve_steps", "improve_trials", "improve_cross", "recipe")
+    inputs |= files(confirmed, "improve_left_out", "outcome")
+    shown = {"prior": settings.prior, "reference": settings.reference, "problem": settings.problem}
+    return Stage("improve_prior", inputs, shown, [fitted_to] if fitted_to else [])
+
+
+def _drawn_now(plan: Planner, name: str, key: str) -> Prior:
+    if not isinstance(prior := plan.prior(name, f"improve_prior.{key}"), Prior):
+        raise TabgapError(f"bad config: improve_prior.{key}: {name} holds saved tables")
+    return prior.model_copy(update={"shapes_from": None})
+
+
+def draw_prior_tasks(
+    context: Context, prior: Source, tables: TrainingTables, problem: Problem
+) -> None:
+    prior_tables.build_prior_tasks(prior, tables, context.out("tasks"), problem)
+
+
+def try_recipe(
+    context: Context,
+    choice: Choice,
+    model: ModelSettings,
+    seed: int,
+    problem: Problem,
+    tasks: Mapping[str, AnyPath],
+    part: Part,
+) -> None:
+    """Draw, train and score one model. A changed prior that fails is noted, and is out."""
+    from tabgap.training.evaluation import score_model
+    from tabgap.training.model import train_model
+    from tabgap.training.seen import seen_tasks
+
+    notes: dict[str, Any] = {"failure": "", "seconds": 0, "seen": []}
+    scores = pd.DataFrame(columns=["seed", "task", "score", "reason", "on"])
+    start, shard, path = time.process_time(), context.scratch / "drawn", context.scratch / "model"
+    if (candidate := choice.candidate()) is not None:
+        prior = improving.composed(choice.prior, choice.steps, candidate)
+        try:
+            if not shard.exists():  # it does after a kill
+                drawn = prior_tables.draw_shard(prior, model.tables, seed, shard, problem)
+                notes["seconds"] = drawn["cpu_seconds"]
+            train_model([shard], model, seed, path, problem, context.scratch)
+        except TabgapError as error:
+            if not candidate or part == "final":
+                raise
+            notes["failure"] = str(error).strip().splitlines()[-1]
+        else:
+            scores = pd.concat(
+                score_model(path, file, part if on == _REAL else "all").assign(on=on)
+                for on, file in tasks.items()
+                if on == _REAL or not candidate
+            )
+            if part == "final":
+                seen = seen_tasks(tasks[_REAL], part, prior, [shard])
+                notes["seen"] = seen.to_numpy().tolist()
+    shard.unlink(missing_ok=True)
+    notes["seconds"] += time.process_time() - start
+    stored.write_frame(scores, context.out("scores"))
+    stored.write_json(notes, context.out("notes"))
+
+
+def _read(trials: Trials) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores and the notes of a round, each with its `slot`."""
+    jobs = [(slot, job) for slot, seeds in enumerate(trials) for job in seeds]
+    scores = [stored.read_frame(job["scores"]).assign(slot=slot) for slot, job in jobs]
+    notes = pd.DataFrame({"slot": slot} | stored.read_json(job["notes"]) for slot, job in jobs)
+    return pd.concat([of for of in scores if len(of)] or scores, ignore_index=True), notes
+
+
+def end_round(
+    context: Context,
+    trials: Trials,
+    before: AnyPath | None,
+    steps: Sequence[Step],
+    number: int,
+    is_last: bool,
+    slots: int,
+) -> None:
+    """Note each candidate's score, and choose the next round's. After the last, those are the
+    winner's first step, its first two, and so on."""
+    singles = [(), *((position,) for position in range(len(steps)))]
+    candidates = list(map(tuple, stored.read_json(before)["next"])) if before else singles
+    scores, notes = _read(trials)
+    failures = notes.groupby("slot").failure.max()
+    means = improving.mean_scores(scores[scores.slot.map(failures) == ""])
+    ranked = {candidates[slot]: mean for slot, mean in means.items()}
+    if not (best := next((each for each in ranked if each), None)):
+        raise TabgapError(f"every change to the prior failed, as in: {failures.max()}")
+    if is_last:
+        chosen = [best[:size] for size in range(len(best) + 1)]
+    else:
+        chosen = (list(ranked) if before else improving.after_screening(ranked, steps))[:slots]
+    rows = [
+        {"round": number, "change": improving.described(steps, candidate)}
+        | {"seeds": len(trials[0]), "score": ranked.get(candidate), "failure": failures[slot]}
+        for slot, candidate in enumerate(candidates)
+    ]
+    content = {"next": chosen, "trials": rows, "seconds": float(notes.seconds.sum())}
+    stored.write_json(content, context.out("chosen"))
+
+
+def confirm_recipe(
+    context: Context,
+    prior: Prior,
+    steps: Sequence[Step],
+    rounds: Sequence[AnyPath],
+    ladder: Trials,
+    reference: Trials,
+    tasks: AnyPath,
+    fit: Mapping[str, AnyPath],
+    fitted_to: CorpusFiles | None,
+) -> None:
+    from tabgap.training import confirming
+
+    searched = list(map(stored.read_json, rounds))
+    winner = searched[-1]["next"][-1]
+    (scores, notes), (of_reference, reference_notes) = _read(ladder), _read(reference)
+    seen = [pair for listed in notes.seen for pair in listed]
+    has_columns = any(steps[position].kind == COLUMNS for position in winner)
+    if has_columns:
+        seen += Trainee(prior, fit, fitted_to).seen(tasks, "final", []).to_numpy().tolist()
+    names = ["the prior as it is", *(steps[position].text for position in winner)]
+    added, left_out = confirming.what_each_step_added(
+        scores[scores.on == _REAL], names, tasks, seen
+    )
+    trained = {_OWN: scores[scores.slot == 0], _REFERENCE: of_reference}
+    context.publish(
+        improve_steps=added,
+        improve_left_out=left_out,
+        improve_trials=pd.DataFrame(row for each in searched for row in each["trials"]),
+        improve_cross=confirming.crossed(trained, left_out.task),
+    )
+
+    is_better = bool(added.gain_low.iloc[-1] > 0)
+    recipe = improving.composed(prior, steps, winner if is_better else ())
+    _write_recipe(context, recipe, Path(fit["prior"]) if has_columns and is_better else None)
+    spent = {
+        "search_seconds": sum(each["seconds"] for each in searched),
+        "confirm_seconds": float(notes.seconds.sum() + reference_notes.seconds.sum()),
+    }
+    stored.write_json({"is_better": is_better} | spent, context.out("outcome"))
+
+
+def _write_recipe(context: Context, recipe: Prior, columns: Path | None) -> None:
+    """A folder that holds all that the search made, so that it can be copied elsewhere."""
+    folder = context.out("recipe")
+
+    def place_of(path: Path) -> Path:
+        return Path(_COLUMNS_FILE) if path == columns else path.resolve()
+
+    stored.write_text(as_recipe(recipe, place_of), folder / "recipe.yaml")
+    if columns:
+        stored.write_text(columns.read_text("utf-8"), folder / _COLUMNS_FILE)

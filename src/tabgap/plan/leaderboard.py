@@ -1,0 +1,129 @@
+"""The jobs of `leaderboard`: `train`'s, and beside each prior's score its gap to real tables."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from tabgap import stored
+from tabgap.corpora.build import load_records
+from tabgap.corpora.corpus import Corpus, CorpusFiles
+from tabgap.corpora.parts import Part
+from tabgap.features.sets import FEATURE_SETS, PARTS, FeatureSet
+from tabgap.gap import comparison
+from tabgap.gap.diagnosis import learnable_shares
+from tabgap.gap.settings import ComparisonSettings
+from tabgap.plan.corpora import plan_corpus
+from tabgap.plan.fitting import plan_fit
+from tabgap.plan.gap import DISCRIMINATING
+from tabgap.plan.planner import Planner, Stage, files
+from tabgap.plan.training import (
+    RESULTS,
+    Trainee,
+    imports_of,
+    plan_comparison,
+    plan_real_tasks,
+    shown_of,
+)
+from tabgap.priors.prior import Prior
+from tabgap.runs.job import Context, Needs
+from tabgap.stored import AnyPath
+from tabgap.tables.source import Request
+from tabgap.tasks.task import Problem
+
+
+def plan_leaderboard(plan: Planner) -> Stage:
+    config, settings = plan.config, plan.config.leaderboard
+    priors = {name: Trainee(plan.prior(name, "leaderboard.priors")) for name in settings.priors}
+    corpora = [real := plan_corpus(plan, settings.against or f"rdatasets_{settings.part}")]
+    for name in settings.fitted:
+        corpora.append(fitted_to := plan_corpus(plan, settings.fit_to))
+        fit = files(plan_fit(plan, settings.fit_to, config.fit_prior.splits[0]), "prior", "parts")
+        priors[f"fitted_{name}"] = Trainee(plan.prior(name, "leaderboard.fitted"), fit, fitted_to)
+    summed, models = plan_comparison(plan, "leaderboard", settings, priors)
+    sets = {name: FEATURE_SETS[name] for name in ("full", *PARTS)}
+    gaps, distances = {}, {}
+    for row, trainee in priors.items():
+        imports = DISCRIMINATING + imports_of(trainee.prior)
+        gaps[row] = plan.job(measure_prior, Needs(30, 3000, 0, imports), prior=row)(
+            trainee=trainee,
+            problem=settings.problem,
+            real=real,
+            sets=sets,
+            settings=config.comparison.model_copy(update={"sample_size": settings.tables}),
+            count=settings.tables,
+            min_rows=config.min_rows,
+            seed=config.seeds[0],
+        ).file("gaps")
+        distances[row] = plan.job(locate_real_tasks, Needs(20, 3000), prior=row)(
+            shards=models[row][0].shards,
+            tasks=plan_real_tasks(plan, settings.problem),
+            part=settings.part,
+        ).file("distances")
+    joined = plan.job(join_leaderboard)(
+        trained=files(summed, "results", "scores", "left_out", "costs"),
+        gaps=gaps,
+        distances=distances,
+    )
+    inputs = files(summed, *RESULTS) | files(joined, "leaderboard", "leaderboard_coverage")
+    return Stage("leaderboard", inputs, shown_of(settings) | {"against": real.name}, corpora)
+
+
+def measure_prior(
+    context: Context,
+    trainee: Trainee,
+    problem: Problem,
+    real: CorpusFiles,
+    sets: Mapping[str, FeatureSet],
+    settings: ComparisonSettings,
+    count: int,
+    min_rows: int,
+    seed: int,
+) -> None:
+    """The gap as `tabgap compare` measures it, with the prior at the real tables' shapes."""
+    prior, corpus = trainee.source(), real.open()
+    if isinstance(prior, Prior) and problem == "regression":
+        prior = prior.for_regression() or prior
+    shapes = corpus.shapes() if prior.takes_shapes() else ()
+    entries = prior.entries(Request("leaderboard", round(1.1 * count), shapes))
+    drawn = Corpus.of_records("prior", load_records(prior, "the prior", entries, min_rows))
+    sides = comparison.describe([drawn], corpus, sets, settings, seed)
+    measured = comparison.measure_sets(sides, sets, settings, seed).requiring("full")
+    row = {"n": sides[0].tables, "copied": sides[0].copied, "skipped": len(drawn.skipped)}
+    for each in measured.summary().to_dict("records"):
+        name = f"gap_{PARTS.get(each['feature_set'], 'full')}"
+        row |= {name + end: each[f"auc{end}"] for end in ("", "_low", "_high")}
+        row |= {"reach": each["reach"]} if name == "gap_full" else {}
+    learnable = learnable_shares(sides[0].samples, sides[1].samples).share_prior
+    row["learnable"] = learnable[int(problem == "regression")]
+    stored.write_frame(pd.DataFrame([row]), context.out("gaps"))
+
+
+def locate_real_tasks(
+    context: Context, shards: Sequence[AnyPath], tasks: AnyPath, part: Part
+) -> None:
+    from tabgap.training.covering import task_distances
+
+    stored.write_frame(task_distances(shards, tasks, part), context.out("distances"))
+
+
+def join_leaderboard(
+    context: Context,
+    trained: Mapping[str, AnyPath],
+    gaps: Mapping[str, AnyPath],
+    distances: Mapping[str, AnyPath],
+) -> None:
+    from tabgap.training.covering import within_tasks
+
+    def by_prior(paths: Mapping[str, AnyPath]) -> pd.DataFrame:
+        frames = {row: stored.read_frame(path) for row, path in paths.items()}
+        return pd.concat(frames, names=["prior"]).reset_index(level=0)
+
+    tables = {name: stored.read_frame(path) for name, path in trained.items()}
+    costs = tables["costs"][["prior", "ms_per_table"]]
+    scores = tables["scores"].groupby(["prior", "task"], as_index=False).score.mean()
+    by_task = scores[~scores.task.isin(tables["left_out"].task)].merge(by_prior(distances))
+    context.publish(
+        leaderboard=tables["results"].merge(by_prior(gaps)).merge(costs),
+        leaderboard_by_task=by_task,
+        leaderboard_coverage=within_tasks(by_task),
+    )

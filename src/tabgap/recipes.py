@@ -1,0 +1,322 @@
+"""Priors that are made of other priors: a mixture, a filter, and the file that holds one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+import yaml
+from pydantic import AfterValidator, Field, NonNegativeFloat, PrivateAttr, model_validator
+
+from tabgap.errors import TabgapError, UnusableTable, suggest
+from tabgap.features import task, traits
+from tabgap.features.catalogue import TRAITS
+from tabgap.features.profile import FeatureSettings, Profile
+from tabgap.priors.prior import AnyPrior, Prior, Sampler, parse_prior, runs_only_own_code
+from tabgap.seeds import rng_for
+from tabgap.settings import Settings, explained, invalid, read_yaml
+from tabgap.tables.source import Entry, Request, Source
+from tabgap.tables.table import Table
+
+_TARGET_TRAITS = frozenset(traits.readings("task", np.empty(0)))
+_being_read: set[Path] = set()
+
+
+class Composed(Prior):
+    """What the composed priors share. Each asks its parts for the shape that it is asked for."""
+
+    def parts(self) -> Sequence[Source]:
+        raise NotImplementedError
+
+    def with_parts(self, parts: Sequence[Source]) -> Self:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        for part in self.parts():
+            part.check()
+
+    def takes_shapes(self) -> bool:
+        return all(isinstance(part, Prior) and part.takes_shapes() for part in self.parts())
+
+    def for_regression(self) -> Self | None:
+        forms = [isinstance(part, Prior) and part.for_regression() for part in self.parts()]
+        own = [form or part for form, part in zip(forms, self.parts(), strict=True)]
+        return self.with_parts(own) if any(forms) else None
+
+    def _samplers(self) -> list[Sampler]:
+        if saved := [part.source for part in self.parts() if not isinstance(part, Prior)]:
+            raise TabgapError(f"a `{saved[0]}` prior holds saved tables, whose shapes are fixed")
+        return [part.sampler() for part in self.parts() if isinstance(part, Prior)]
+
+    def _with_own(self, **changes: Any) -> Self:
+        """Parts are passed on as they are, because one may hold a notebook's function."""
+        params = type(self.params).model_validate(dict(self.params) | changes)
+        return self.model_copy(update={"params": params})
+
+
+def _with_params(part: Source, changes: dict[str, Any]) -> Source:
+    if not isinstance(part, Prior):
+        raise TabgapError(f"params.{min(changes)}: a `{part.source}` prior has no parameters")
+    return part.with_params(changes)
+
+
+class MixtureParams(Settings):
+    priors: list[AnyPrior] = Field(min_length=2)
+    """Each is a name, a corpus of the config, "module:function", a file or a config entry."""
+    weights: list[NonNegativeFloat] | None = None
+    """How often each is drawn from, in any unit. By default, equally often."""
+
+    @model_validator(mode="after")
+    def _one_weight_each(self) -> Self:
+        if self.weights is not None and len(self.weights) != len(self.priors):
+            raise invalid("weights", f"give one for each of the {len(self.priors)} priors")
+        if self.weights is not None and not sum(self.weights):
+            raise invalid("weights", "at least one must be above 0")
+        return self
+
+
+class Mixture(Composed):
+    """Each table comes from one of several priors.
+
+    A search or `--param` names the first weight as `weights.0`, and a parameter of the first prior
+    as `priors.0.NAME`.
+    """
+
+    params: MixtureParams
+    """The priors and their weights."""
+
+    def parts(self) -> Sequence[Source]:
+        return self.params.priors
+
+    def with_parts(self, parts: Sequence[Source]) -> Self:
+        return self._with_own(priors=list(parts))
+
+    def with_params(self, changes: dict[str, Any]) -> Self:
+        mixed = self._with_own(**{key: of for key, of in changes.items() if "." not in key})
+        priors = list(mixed.params.priors)
+        weights = list(mixed.params.weights or [1.0] * len(priors))
+        for key in (key for key in changes if "." in key):
+            listed, position, name = (*key.split(".", 2), "")[:3]
+            is_known = position.isdigit() and int(position) < len(priors)
+            if is_known and listed == "weights" and not name:
+                weights[int(position)] = changes[key]
+            elif is_known and listed == "priors" and name:
+                priors[int(position)] = _with_params(priors[int(position)], {name: changes[key]})
+            else:
+                raise TabgapError(f"params.{key}: should be as weights.0 or priors.0.NAME")
+        return mixed._with_own(priors=priors, weights=weights) if changes else self
+
+    def _shares(self) -> np.ndarray:
+        weights = np.array(self.params.weights or [1.0] * len(self.params.priors))
+        return weights / weights.sum()
+
+    def sampler(self) -> Sampler:
+        return partial(_draw_from_one, self._samplers(), self._shares())
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        # Saved tables cannot be drawn slot by slot, so each part's are taken in turn.
+        waiting = [
+            iter(part.entries(Request(f"{request.corpus}/{at}", request.pool, shapes)))
+            for at, part in enumerate(self.parts())
+            for shapes in [request.shapes if part.takes_shapes() else ()]
+        ]
+        rng, entries = rng_for("mixture", request.corpus, self.seed), list[Entry]()
+        for slot, at in enumerate(rng.choice(len(waiting), request.pool, p=self._shares())):
+            if not (entry := next(waiting[at], None)):
+                break  # going on would change the weights
+            entries.append(Entry(f"{slot:06}", entry.load))
+        return entries
+
+
+def _draw_from_one(
+    samplers: Sequence[Sampler],
+    shares: np.ndarray,
+    rng: np.random.Generator,
+    rows: int,
+    columns: int | None,
+) -> pd.DataFrame:
+    return samplers[rng.choice(len(samplers), p=shares)](rng, rows, columns)
+
+
+class Range(Settings):
+    low: float | None = None
+    """The lowest value that is kept."""
+    high: float | None = None
+    """The highest value that is kept."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise invalid("low", f"must be at most high ({self.high})")
+        return self
+
+    def excludes(self, value: float) -> bool:
+        is_low = self.low is not None and value < self.low
+        return is_low or (self.high is not None and value > self.high)
+
+
+def _known_trait(name: str) -> str:
+    if name not in TRAITS:
+        raise ValueError(f"unknown trait; {suggest(name, TRAITS)}")
+    return name
+
+
+class FilterParams(Settings):
+    prior: AnyPrior
+    """A name, a corpus of the config, "module:function", a file or a config entry."""
+    learnable: bool = False
+    """Keep only tables on which a simple model passes an AUC of 0.65."""
+    traits: dict[Annotated[str, AfterValidator(_known_trait)], Range] = Field({})
+    """Keep only tables whose traits lie in these ranges, as in `{easy_class: {high: 0}}`. A table
+    that has no value for a trait passes. traits.md has the names."""
+    tries: int = Field(100, ge=1)
+    """After so many draws that fail, the table is skipped and listed."""
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.learnable or self.traits):
+            raise invalid("learnable", "a filter needs `learnable: true`, or some `traits`")
+        return self
+
+    def objection(self, drawn: pd.DataFrame | Table) -> str:
+        """Why the table is not kept, or nothing if it is."""
+        table = drawn if isinstance(drawn, Table) else Table.from_frame(drawn, has_target=True)
+        profile, values = Profile(table, FeatureSettings()), {}
+        if self.learnable or self.traits.keys() & _TARGET_TRAITS:
+            values = traits.readings("task", of_target := task.task(profile)[:1])
+            if self.learnable and not task.learnable(of_target).any():
+                return "its target is not learnable"
+        if self.traits.keys() - _TARGET_TRAITS:
+            values |= traits.readings("traits", traits.traits(profile))
+        failed = (
+            name for name, kept in self.traits.items() if any(map(kept.excludes, values[name]))
+        )
+        return next((f"its {name} is out of range" for name in failed), "")
+
+
+class Filter(Composed):
+    """A prior that draws again until its table passes. Saved tables that fail are skipped.
+
+    A parameter that is not the filter's own goes to the prior inside it.
+    """
+
+    params: FilterParams
+    """The prior, and what its tables must pass."""
+
+    def parts(self) -> Sequence[Source]:
+        return [self.params.prior]
+
+    def with_parts(self, parts: Sequence[Source]) -> Self:
+        return self._with_own(prior=parts[0])
+
+    def with_params(self, changes: dict[str, Any]) -> Self:
+        inner = {key: of for key, of in changes.items() if key not in FilterParams.model_fields}
+        own = self._with_own(**{key: changes[key] for key in changes.keys() - inner})
+        return own.with_parts([_with_params(own.params.prior, inner)]) if inner else own
+
+    def sampler(self) -> Sampler:
+        return partial(_draw_until_kept, self._samplers()[0], self.params)
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        saved = self.params.prior.entries(request)
+        return [Entry(each.id, partial(_if_kept, each.load, self.params)) for each in saved]
+
+
+def _draw_until_kept(
+    sampler: Sampler, params: FilterParams, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    for _ in range(params.tries):
+        try:
+            if not (reason := params.objection(table := sampler(rng, rows, columns))):
+                return table
+        except UnusableTable as error:
+            reason = str(error)
+    raise UnusableTable(f"{params.tries} draws in a row failed the filter; the last: {reason}")
+
+
+def _if_kept(
+    load: Callable[[], pd.DataFrame | Table], params: FilterParams
+) -> pd.DataFrame | Table:
+    if reason := params.objection(table := load()):
+        raise UnusableTable(reason)
+    return table
+
+
+class Recipe(Composed):
+    """A YAML file that holds one prior's config entry, as `improve_prior` writes it.
+
+    Each `path` in it starts from its own folder. A function is named as on the command line.
+    """
+
+    path: Path
+    """The file."""
+    params: dict[str, Any] = Field({})
+    """Changes to the parameters of the prior in the file. `trusted: true` lets the file name a
+    function outside the current folder, which it otherwise may not."""
+    _prior: Source | None = PrivateAttr(None)
+
+    def parts(self) -> Sequence[Source]:
+        self._prior = self._prior or self._read()
+        return [self._prior]
+
+    def _read(self) -> Source:
+        if (file := self.path.resolve()) in _being_read:
+            raise TabgapError("it is made of itself")
+        _being_read.add(file)
+        try:
+            with explained():
+                prior = parse_prior(_with_paths(read_yaml(self.path), self.path.parent.joinpath))
+                is_own = runs_only_own_code(prior)
+        except (TabgapError, OSError) as error:
+            raise TabgapError(f"the recipe {self.path}: {error}") from None
+        finally:
+            _being_read.remove(file)
+        changes = dict(self.params)
+        if not (changes.pop("trusted", False) or is_own):
+            raise TabgapError(
+                f"{self.path} names code that is not in this folder, and a file alone is not "
+                "trusted to run it. If you trust it, give the parameter `trusted=true`."
+            )
+        with explained():
+            return _with_params(prior, changes) if changes else prior
+
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def with_params(self, changes: dict[str, Any]) -> Self:
+        return self.model_validate(self.plain() | {"params": self.params | changes})
+
+    def for_regression(self) -> Self | None:
+        (own,), changed = self.parts(), self.model_copy()
+        changed._prior = own.for_regression() if isinstance(own, Prior) else None
+        return changed if changed._prior else None
+
+    def sampler(self) -> Sampler:
+        return self._samplers()[0]
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        return list(self.parts()[0].entries(request))
+
+
+def as_recipe(prior: Source, place_of: Callable[[Path], Path]) -> str:
+    """The text of a recipe file. `place_of` gives each file's path from the recipe's folder."""
+    entry = _with_paths(prior.model_dump(mode="json", exclude_defaults=True), place_of)
+    return yaml.safe_dump(entry, sort_keys=False)
+
+
+def _with_paths(entry: Any, changed: Callable[[Path], Path]) -> Any:
+    if isinstance(entry, list):
+        return [_with_paths(each, changed) for each in entry]
+    if not isinstance(entry, dict) or entry.get("source") == "python":
+        return entry
+    inner = {key: _with_paths(value, changed) for key, value in entry.items()}
+    is_file = "source" in entry and isinstance(entry.get("path"), str)
+    return inner | ({"path": str(changed(Path(entry["path"])))} if is_file else {})

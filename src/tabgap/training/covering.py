@@ -1,0 +1,75 @@
+"""On one task, does the prior whose tables lie nearer to it train the better model?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tabgap import stored
+from tabgap.corpora.parts import Part
+from tabgap.features.profile import FeatureSettings
+from tabgap.features.samples import collect
+from tabgap.features.sets import FEATURE_SETS
+from tabgap.gap.neighbours import nearest
+from tabgap.seeds import rng_for
+from tabgap.tasks.suite import read_part
+from tabgap.training.prior_tables import read_drawn
+
+SETS = ("full", "traits", "task")
+_NEIGHBOURS = 5
+_SHUFFLES = 2000
+_FEWEST_PRIORS = 4
+
+
+def task_distances(
+    shards: Sequence[stored.AnyPath], tasks: stored.AnyPath, part: Part
+) -> pd.DataFrame:
+    """For each `task` and `feature_set`, the mean `distance` to its 5 nearest training tables.
+
+    The tasks alone set the features' scale, so that it is the same for every prior.
+    """
+    sets = {name: FEATURE_SETS[name] for name in SETS}
+    drawn, real = (
+        collect(tables.items(), {id: id for id in tables}, sets, FeatureSettings())
+        for tables in (read_drawn(shards)[0], dict(read_part(tasks, part)))
+    )
+    found = []
+    for name in SETS:
+        points, queries = drawn[name].vectors, real[name].vectors
+        spread = np.where(np.ptp(queries, axis=0), queries.std(axis=0), np.inf)
+        distances = nearest(queries / spread, points / spread, _NEIGHBOURS)[0].mean(axis=1)
+        found.append({"task": real[name].tables, "feature_set": name, "distance": distances})
+    return pd.concat(map(pd.DataFrame, found), ignore_index=True)
+
+
+def within_tasks(by_task: pd.DataFrame) -> pd.DataFrame:
+    """For each feature set, how a prior's nearness to a task goes with its `score` on that task.
+
+    Both are ranked among the priors, task by task. `r` is their correlation, which is positive if
+    nearer is better. `r_specific` first takes away each prior's mean rank, and so asks whether a
+    prior does better than usual where it is nearer than usual. Each p comes from shuffling the
+    priors, because one prior's tasks are not independent.
+    """
+    rows = []
+    for name, own in by_task.groupby("feature_set", sort=False):
+        wide = own.pivot(index="task", columns="prior", values=["distance", "score"]).dropna()
+        if (priors := wide["score"].shape[1]) < _FEWEST_PRIORS:
+            continue
+        near, good = (
+            of.rank(axis=1).to_numpy() - (priors + 1) / 2
+            for of in (-wide["distance"], wide["score"])
+        )
+        specific = _tested(near - near.mean(axis=0), good - good.mean(axis=0))
+        rows.append((name, priors, len(wide), *_tested(near, good), *specific))
+    columns = ["feature_set", "priors", "tasks", "r", "p", "r_specific", "p_specific"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _tested(near: np.ndarray, good: np.ndarray) -> tuple[float, float]:
+    """The correlation of two tasks × priors, and its two-sided p."""
+    if not (size := np.linalg.norm(near) * np.linalg.norm(good)):
+        return np.nan, np.nan
+    products, priors = near.T @ good / size, np.arange(near.shape[1])
+    orders = rng_for("within tasks").permuted(np.tile(priors, (_SHUFFLES, 1)), axis=1)
+    r, shuffled = np.trace(products), products[priors, orders].sum(axis=1)
+    return float(r), float((1 + np.sum(np.abs(shuffled) >= abs(r) - 1e-12)) / (1 + _SHUFFLES))
