@@ -47,10 +47,19 @@ prior_ablation:
   inference: {n_estimators: 1}
   benchmarks: []
   derived_tasks: 4
-train: &training
+train:
   priors: [forest, tabicl]
-  budget:
+  tasks: 16
+  budget: &budget
     seeds: 2
     model: {tables: {count: 12, rows: 64, max_features: 4}, steps: 4, width: 8, blocks: 1}
-  tasks: 24
-leaderboard: {<<: *training, fitted: [], against: uci, tables: 24}
+leaderboard: {priors: [forest, tabicl], tasks: 16, budget: *budget, fitted: [], against: uci, tables: 24}
+improve_prior:
+  prior: forest
+  tasks: 16
+  budget: *budget
+  search: 15
+  parameters: {}
+  mix_with: []
+  columns_of: null
+  reference: tabicl

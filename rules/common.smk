@@ -30,6 +30,7 @@ wildcard_constraints:
     against=CORPUS_NAME,
     benchmark=CORPUS_NAME,
     prior=CORPUS_NAME,
+    suite=r"\w+-\w+",
     seed=r"\d+",
     shard=r"\d+",
 

@@ -17,9 +17,9 @@ use rule job as build_real_tasks with:
     input:
         unpack(inputs_of("build_real_tasks")),
     output:
-        tasks="<results>/models/tasks/{problem}.parquet",
+        tasks="<results>/models/tasks/{suite}.parquet",
     log:
-        "<results>/logs/build_real_tasks/{problem}.log",
+        "<results>/logs/build_real_tasks/{suite}.log",
 
 
 # Score a linear model and a random forest on a share of them.
@@ -27,9 +27,9 @@ use rule job as score_for_scale with:
     input:
         unpack(inputs_of("score_for_scale")),
     output:
-        scores="<results>/models/tasks/{problem}-{part}-scale/{shard}.parquet",
+        scores="<results>/models/tasks/{suite}/{part}-scale-{shard}.parquet",
     log:
-        "<results>/logs/score_for_scale/{problem}-{part}-{shard}.log",
+        "<results>/logs/score_for_scale/{suite}-{part}-{shard}.log",
 
 
 # Draw a share of one model's training tables.

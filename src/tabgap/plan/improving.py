@@ -69,7 +69,7 @@ def plan_improve_prior(plan: Planner) -> Stage:
         learnt = plan_fit(plan, settings.columns_of, plan.config.fit_prior.splits[0])
         fit, columns = files(learnt, "prior", "parts"), {settings.columns_of: learnt.file("prior")}
     steps = improving.steps_for(prior, settings.parameters, partners, columns)
-    real = plan_real_tasks(plan, settings.problem)
+    real = plan_real_tasks(plan, settings)
     needs = training_needs(settings.budget.model, prior, reference, *partners.values())
 
     def tried(name: object, choices: Sequence[Choice], of: Round, **tasks: AnyPath) -> Trials:
@@ -92,7 +92,9 @@ def plan_improve_prior(plan: Planner) -> Stage:
             for slot, choice in enumerate(choices)
         ]
 
-    rounds = improving.rounds(len(steps), settings.search, settings.budget.model)
+    rounds = improving.rounds(
+        len(steps), settings.search, settings.budget.model, len(settings.seed_list)
+    )
     choices = [Choice(prior), *(Choice(prior, [step]) for step in steps)]
     ended: list[Job] = []
     for number, each in enumerate(rounds, start=1):

@@ -56,7 +56,7 @@ def plan_leaderboard(plan: Planner) -> Stage:
         ).file("gaps")
         distances[row] = plan.job(locate_real_tasks, Needs(20, 3000), prior=row)(
             shards=models[row][0].shards,
-            tasks=plan_real_tasks(plan, settings.problem),
+            tasks=plan_real_tasks(plan, settings),
             part=settings.part,
         ).file("distances")
     joined = plan.job(join_leaderboard)(

@@ -129,13 +129,13 @@ class Round:
     model: ModelSettings
 
 
-def rounds(steps: int, spend: float, full: ModelSettings) -> list[Round]:
+def rounds(steps: int, spend: float, full: ModelSettings, most_seeds: int) -> list[Round]:
     """Three rounds that share `spend`, which counts models of the full length."""
     planned = []
     for number, (slots, length) in enumerate([(steps + 1, 0.25), (8, 0.5), (3, 1)], start=1):
         # The first round has the most candidates, and the last must tell the nearest apart.
         share = spend * (0.42, 0.28, 0.3)[number - 1]
-        if not (seeds := min(int(share / slots / length + 1e-9), 99)):
+        if not (seeds := min(int(share / slots / length + 1e-9), most_seeds)):
             raise TabgapError(
                 f"bad config: improve_prior.search: {spend:g} models are too few for {steps} "
                 "changes. Raise it, or list fewer under improve_prior.parameters."

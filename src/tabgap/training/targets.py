@@ -32,6 +32,8 @@ class Training(StageSettings):
     """How many models a prior, in the place of the budget's number."""
     problem: Problem = "classification"
     """Or `regression`, which is scored by R²."""
+    tasks: int | None = Field(None, ge=10)
+    """For a smoke test: use only so many real tasks, of both parts together."""
 
     @property
     def seed_list(self) -> list[int]:
