@@ -45,6 +45,9 @@ def explained(*prefix: str) -> Iterator[None]:
     """Turn pydantic's report into one line that names the first bad key."""
     try:
         yield
+    except PydanticCustomError as fault:  # from `invalid`, outside any model
+        path = ".".join([*prefix, (fault.context or {})["key"]])
+        raise TabgapError(f"{path}: {fault}") from None
     except ValidationError as report:
         error = report.errors()[0]
         key = [*prefix, *error["loc"], error.get("ctx", {}).get("key", "")]

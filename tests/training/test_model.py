@@ -4,6 +4,7 @@ import pytest
 import torch
 from sklearn.datasets import load_diabetes, load_iris
 
+from tabgap import progress
 from tabgap.errors import TabgapError
 from tabgap.tables.shards import Record, read_shard, write_shard
 from tabgap.tables.source import Entry, Source
@@ -16,7 +17,7 @@ from tabgap.training.evaluation import score_model
 from tabgap.training.model import Model, load_model, train_model
 from tabgap.training.prior_tables import build_prior_tasks, draw_shard
 from tabgap.training.scale import score_baselines
-from tabgap.training.settings import BUDGETS, Budget
+from tabgap.training.settings import BUDGETS, Budget, TrainingTables
 from tabgap.training.summary import summarise
 from tests.training.toy_priors import Linear, Messy
 
@@ -34,7 +35,7 @@ def write_tasks(path, problem="classification", **frames):
 
 def pretrain(prior, folder, seed=0, problem="classification"):
     shard, path = folder / f"{seed}.parquet", folder / f"{seed}.pt"
-    draw_shard(prior, BUDGET, seed, shard, problem)
+    draw_shard(prior, BUDGET.model.tables, seed, shard, problem)
     train_model([shard], BUDGET.model, seed, path, problem)
     return path
 
@@ -89,14 +90,15 @@ def test_a_killed_run_goes_on_to_the_same_file(trained, tmp_path, monkeypatch):
     def run(name, settings=SHORT, seed=0, killed_at=None):
         reports = []
 
-        def progress(done, total):
+        def show(what, done, total):
             reports.append((done, total))
             if done == killed_at:
                 raise KeyboardInterrupt
 
-        summary = train_model(
-            shards, settings, seed, tmp_path / name, "classification", scratch, progress
-        )
+        with progress.shown_by(show):
+            summary = train_model(
+                shards, settings, seed, tmp_path / name, "classification", scratch
+            )
         return reports, summary["loss"], (tmp_path / name).read_bytes()
 
     _, *whole = run("whole")
@@ -135,6 +137,7 @@ class Saved(Source):
     """The same 100 tables, whatever is asked."""
 
     source: str = "saved"
+    is_synthetic = True
     has_targets = True
 
     def entries(self, request):
@@ -142,32 +145,33 @@ class Saved(Source):
 
 
 @pytest.mark.parametrize("prior", [Linear(), Saved()], ids=["drawn", "saved"])
-def test_seeds_and_a_priors_tasks_share_no_table_whatever_the_shards(prior, tmp_path):
+def test_seeds_and_a_priors_tasks_have_their_own_tables_whatever_the_shards(prior, tmp_path):
     def contents():
         return {np.sort(table.cells[0]).tobytes() for _, table in read_shard(tmp_path / "shard")}
 
-    def drawn(*arguments):
-        cost = draw_shard(
-            prior, BUDGET, arguments[0], tmp_path / "shard", "classification", *arguments[1:]
-        )
+    tables = TrainingTables(**TABLES | {"count": 10})
+
+    def drawn(seed, *share):
+        cost = draw_shard(prior, tables, seed, tmp_path / "shard", "classification", *share)
         assert cost["draws"] == len(contents()) and cost["cpu_seconds"] > 0
         return contents()
 
     first, second = drawn(0), drawn(1)
     assert drawn(0, 0, 2) | drawn(0, 1, 2) == first
-    build_prior_tasks(prior, BUDGET, tmp_path / "shard", count=20)
-    assert len(first | second | contents()) == len(first) + len(second) + 20
+    build_prior_tasks(prior, tables, tmp_path / "shard")
+    # Saved tables are few, so two samples of them share some.
+    assert len(first | second | contents()) >= (30 if isinstance(prior, Linear) else 25)
 
 
 def test_a_model_is_scored_on_another_priors_tables(trained, tmp_path):
-    build_prior_tasks(Linear(), BUDGET, tmp_path / "tasks", count=12)
+    build_prior_tasks(Linear(), TrainingTables(**TABLES | {"count": 12}), tmp_path / "tasks")
     scores = score_model(trained, tmp_path / "tasks", "all")
     assert len(scores.dropna()) == 12 and scores.score.mean() > 0.65
 
 
 def test_one_seed_gives_two_priors_batches_of_the_same_rows_and_context(tmp_path):
     def shapes(prior, seed):
-        draw_shard(prior, BUDGET, 0, tmp_path / "shard")
+        draw_shard(prior, BUDGET.model.tables, 0, tmp_path / "shard")
         tables = dict(read_shard(tmp_path / "shard")).values()
         batches = Batches(tables, BUDGET.model, seed, "classification")
         return [(batches[at].features.shape[2], batches[at].context.shape[2]) for at in range(20)]

@@ -12,7 +12,7 @@ from tabgap.tasks.task import TaskLimits, as_task, split
 from tabgap.training.inference import embed, embed_all, score_checkpoint
 from tabgap.training.network import Checkpoint, new_network
 from tabgap.training.pretraining import train
-from tabgap.training.prior_tables import draw_training_tables
+from tabgap.training.prior_tables import draw_shard, read_drawn
 from tabgap.training.settings import InferenceSettings, TrainingSettings
 from tests.training.toy_priors import Messy
 
@@ -21,9 +21,8 @@ IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())
 
 
 def pretrain(prior, settings, seed, path):
-    records = list(draw_training_tables(prior, settings.tables, seed))
-    tables = {record.id: record.table for record in records if record.table}
-    return train(tables, (record.reason for record in records), settings, seed, path)
+    draw_shard(prior, settings.tables, seed, shard := path.with_suffix(".parquet"))
+    return train([shard], settings, seed, path)
 
 
 @pytest.fixture(scope="module")
@@ -69,14 +68,14 @@ def test_the_seed_alone_decides_the_checkpoint(tmp_path):
     assert files[0] == files[1] != files[2]
 
 
-def test_training_tables_keep_to_the_budget_whatever_the_shards():
+def test_training_tables_keep_to_the_budget_whatever_the_shards(tmp_path):
     settings = TrainingSettings(tables=TABLES | {"count": 12}).tables
 
     def drawn(*shares):
-        records = (
-            each for of in shares for each in draw_training_tables(Messy(), settings, 0, *of)
-        )
-        return {each.id: each.table.cells for each in records if each.table}
+        for share in shares:
+            draw_shard(Messy(), settings, 0, tmp_path / f"{share}", "classification", *share)
+        tables, _ = read_drawn([tmp_path / f"{share}" for share in shares])
+        return {id: table.cells for id, table in tables.items()}
 
     whole = drawn((0, 1))
     np.testing.assert_equal(drawn((0, 2), (1, 2)), whole)

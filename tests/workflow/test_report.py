@@ -19,6 +19,9 @@ SECTIONS = [
     "performance",
     "fit_prior",
     "prior_ablation",
+    "train",
+    "leaderboard",
+    "improve_prior",
 ]
 SMOKE = ["--configfile", "config/smoke.yaml"]
 
@@ -55,6 +58,9 @@ def test_the_tables_have_their_columns_and_no_gaps(smoke):
         "ranking": "against rank prior auc reach",
         "fitted_prior": "prior against feature_set auc recall precision reach novelty",
         "prior_ablation": "prior gap_auc model_auc difference difference_low",
+        "train_results": "prior score score_low score_high true_score",
+        "leaderboard": "prior score gap_columns gap_dependence gap_targets learnable ms_per_table",
+        "improve_steps": "step score score_low",
         "correlation": "benchmark representation measure n r p p_adjusted detectable_r",
     }
     for name, columns in promised.items():

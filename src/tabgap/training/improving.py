@@ -24,6 +24,7 @@ from tabgap.training.settings import ModelSettings
 
 MOST_STEPS = 4
 COLUMNS = "columns"
+_TRIES = 30  # so that a filter that hardly any table passes does not eat the budget
 _FILTERS: dict[str, dict[str, float]] = {
     "keep learnable tables (a simple model passes AUC 0.65)": {},
     "keep clearly learnable tables (AUC 0.8 or more)": {"low": 0.8},
@@ -50,7 +51,7 @@ class Step:
         if self.kind == "filter":
             ranges = dict.fromkeys(["best_auc_class", "best_auc_continuous"], self.setting)
             own = {"prior": prior, "learnable": True, "traits": ranges if self.setting else {}}
-            return Filter.model_validate({"source": "filter", "params": own})
+            return Filter.model_validate({"source": "filter", "params": own | {"tries": _TRIES}})
         if self.kind == "mixture":
             own = {"priors": [prior, self.setting]}
             return Mixture.model_validate({"source": "mixture", "params": own})

@@ -1,0 +1,131 @@
+"""`tabgap train` and `tabgap improve`, through the real workflow, on a few real tasks."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from tabgap.corpora import uci
+from tabgap.training.covering import within_tasks
+from tabgap.training.improving import Step, after_screening, rounds
+from tabgap.training.settings import BUDGETS
+from tests.conftest import shell
+from tests.workflow import toy
+
+PRIORS = """
+def honest(rng, rows, columns, regression=False):
+    features = rng.normal(size=(rows, columns - 1))
+    signal = features @ rng.normal(size=columns - 1)
+    return features, signal if regression else signal > 0
+
+
+def blind(rng, rows, columns, blank=True, fragile=False):
+    assert not fragile, "it broke"
+    features, target = honest(rng, rows, columns)
+    return features * (not blank), target
+"""
+TABLES = {"count": 16, "rows": 64, "max_features": 4}
+SMALL = {"tasks": 30, "budget": {"seeds": 2, "model": {"tables": TABLES, "steps": 24, "blocks": 1}}}
+
+
+@pytest.fixture(scope="module")
+def project(module_project):
+    for name in ("good", "bad"):
+        (module_project.folder / f"{name}.py").write_text(PRIORS)
+    search = {"search": 15, "columns_of": None, "mix_with": [], "reference": "forest"}
+    module_project.configure(train=SMALL, improve_prior=SMALL | search)
+    return module_project
+
+
+def train(project, words):
+    return json.loads(shell(f"tabgap train {words} --json", project.folder))
+
+
+def test_the_better_prior_wins_and_an_edit_costs_only_its_own_models(project):
+    def trained_at():
+        models = (project.results / "train/models/train").glob("*/*/model.pt")
+        return {path: path.stat().st_mtime_ns for path in models}
+
+    answer = train(project, "bad:blind good:honest")
+    best, worst = answer["results"]
+    assert (best["prior"], worst["prior"]) == ("good.honest", "bad.blind")
+    assert best["score_low"] < best["score"] < best["score_high"] and best["ms_per_table"] > 0
+    (difference,) = answer["differences"]
+    assert difference["difference_low"] > 0.2
+    assert difference["difference"] == pytest.approx(best["score"] - worst["score"])
+    assert {row["model"] for row in answer["baselines"]} == {"logistic_regression", "random_forest"}
+
+    before = trained_at()
+    toy.edit(project.folder / "bad.py", "(not blank), target", "(not blank), ~target")
+    text = shell("tabgap train bad:blind good:honest", project.folder)
+    assert "(random forest)" in text and "This budget could detect" in text
+    retrained = {path.parts[-3] for path, time in trained_at().items() if time != before[path]}
+    assert retrained == {"bad.blind"} and len(before) == 4
+
+
+def test_only_a_task_that_a_prior_saw_is_left_out(project):
+    whole = train(project, "good:honest")["results"][0]["tasks"]
+    scored = pd.read_csv(project.results / "train/tables/train_scores.csv").task
+    name = next(of for of in ("bupa", "ecoli", "glass") if f"true/{of}" in scored.values)
+    (tables := project.folder / "tables").mkdir()
+    uci.load(name).to_csv(tables / "mine.csv", index=False)
+    entry = {"source": "real_targets", "params": {"tables": {"source": "folder", "path": "tables"}}}
+    (project.folder / "real.yaml").write_text(yaml.safe_dump(entry))
+    answer = train(project, "good:honest real.yaml")
+    assert [row["task"] for row in answer["left_out"]] == [f"true/{name}"]
+    assert {row["tasks"] for row in answer["results"]} == {whole - 1}
+
+
+def test_regression_and_mistakes(project):
+    answer = train(project, "good:honest --regression")
+    assert answer["problem"] == "regression" and 0 < answer["results"][0]["score"] < 1
+    for words, message in {
+        "bad:blind --regression": "its target is not continuous",
+        "uci": "use the prior real_targets",
+        "forest --budget quik": "did you mean 'quick'?",
+    }.items():
+        assert message in shell(f"tabgap train {words}", project.folder, succeeds=False)
+
+
+def test_improve_finds_the_switch_and_counts_the_candidate_that_failed(project):
+    answer = json.loads(shell("tabgap improve good:blind --json", project.folder))
+    assert answer["is_better"] and answer["steps"][1]["step"] == "set blank to False"
+    failed = {row["change"]: row for row in answer["trials"] if row["failure"]}
+    assert "it broke" in failed["set fragile to True"]["failure"]
+    assert failed["set fragile to True"]["score"] is None
+    assert "blank: false" in (project.folder / answer["recipe"]).read_text()
+    assert "20 of 20 draws" in shell(f"tabgap check {answer['recipe']}", project.folder)
+
+    folder = project.results / "improve/good.blind/improving"
+    searched, confirmed = (
+        pd.concat(map(pd.read_parquet, folder.glob(f"{stage}/*/*.parquet"))).query("on == 'real'")
+        for stage in ("[123]", "confirm")
+    )
+    assert not {*searched.task} & {*confirmed.task} and not {*searched.seed} & {*confirmed.seed}
+
+
+def test_only_helpful_steps_of_different_kinds_are_combined():
+    steps = [Step(kind, "", None) for kind in ("a", "filter", "filter", "mixture")]
+    means = {(): 0.5, (0,): 0.6, (1,): 0.7, (2,): 0.8, (3,): 0.4}
+    assert after_screening(means, steps) == [(2,), (1,), (0,), (0, 2), (3,)]
+
+
+@pytest.mark.parametrize(("steps", "spend"), [(3, 15), (20, 30), (45, 30), (20, 100)])
+def test_the_search_keeps_to_what_it_may_spend(steps, spend):
+    full = BUDGETS["default"].model
+    planned = rounds(steps, spend, full, 4)
+    assert sum(of.slots * len(of.seeds) * of.model.steps for of in planned) <= spend * full.steps
+    assert [of.model.steps / full.steps for of in planned] == [0.25, 0.5, 1]
+
+
+def test_within_tasks_tells_a_better_prior_from_a_better_covered_task():
+    rng = np.random.default_rng(0)
+    grid = pd.MultiIndex.from_product([range(8), range(60)], names=["prior", "task"])
+    rows = grid.to_frame(index=False).assign(feature_set="full", luck=rng.normal(size=480))
+    rows["distance"] = rows.prior / 3 + rng.normal(size=480)
+    overall = within_tasks(rows.assign(score=rows.luck - rows.prior / 3)).iloc[0]
+    by_task = within_tasks(rows.assign(score=rows.luck - rows.distance)).iloc[0]
+    assert overall.r > 0.3 and overall.p < 0.05 and abs(overall.r_specific) < 0.1
+    assert by_task.r_specific > 0.5 and by_task.p_specific < 0.01
