@@ -26,11 +26,13 @@ SOURCES = {
     "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
     "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
+    "tabpfn_v1": "tabgap.priors.outside:TabpfnV1",
+    "nori": "tabgap.priors.outside:Nori",
     "python": "tabgap.priors.python:PythonPrior",
     "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
 }
-BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest")
+BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest", "tabpfn_v1", "nori")
 
 
 @dataclass(frozen=True)
