@@ -55,7 +55,9 @@ def check(
                 + (", were its tables not shared between configurations" if shares else "")
             )
         typer.echo("\n".join(lines))
-    if trial.failures or unusable > DRAWS / 2 or not (trial.is_seeded and trial.is_varied):
+    declined = sum(failure.kind == "declined" for failure in trial.failures)  # which a run skips
+    is_usable = declined == len(trial.failures) and unusable + declined <= DRAWS / 2
+    if not (is_usable and trial.is_seeded and trial.is_varied):
         raise typer.Exit(1)
 
 

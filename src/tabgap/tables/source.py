@@ -26,6 +26,8 @@ SOURCES = {
     "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
     "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
+    "tabpfn_v1": "tabgap.priors.outside:TabpfnV1",
+    "nori": "tabgap.priors.outside:Nori",
     "python": "tabgap.priors.python:PythonPrior",
     "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
@@ -41,7 +43,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "tabicl_v2_unfiltered": {"source": "tabicl_v2", "params": _UNFILTERED},
 }
 """Settings of the built-in priors that have a name of their own."""
-BUILT_IN_PRIORS = ("tabicl_v1", "tabicl_v2", "forest", "real_targets", *VARIANTS)
+BUILT_IN_PRIORS = (
+    "tabicl_v1",
+    "tabicl_v2",
+    "forest",
+    "real_targets",
+    "tabpfn_v1",
+    "nori",
+    *VARIANTS,
+)
 
 
 @dataclass(frozen=True)
