@@ -63,6 +63,18 @@ def test_v1_tables_are_bit_for_bit_those_of_untouched_tabicl(seed):
     assert np.array_equal(ours(engine.draw_v1, params, seed, 100), expected)
 
 
+@pytest.mark.parametrize("model", ["decision_tree", "extra_trees", "random_forest"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tree_layer_is_bit_for_bit_tabicls_and_takes_the_same_random_numbers(model, seed):
+    layer = _tree_scm.TreeLayer(model, 2 + seed, 1 + seed, 1 + seed, "cpu")
+    x, found = torch.randn(90, 1 + 3 * seed).round(decimals=1), []
+    for forward in (_tree_scm.TreeLayer.forward, v1_shortcuts.tree_layer):
+        seed_globals(rng_for(seed))
+        with engine.single_threaded():
+            found.append(((y := forward(layer, x)).tolist(), y.stride(), np.random.random()))
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_v2_tables_are_those_of_tabicl_when_it_takes_the_same_picks(seed, monkeypatch):
     shared = {"max_features": 12, "regression": seed % 3 == 2}

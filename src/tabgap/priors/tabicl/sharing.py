@@ -26,7 +26,7 @@ Model = tuple[tuple[str, Any], ...]
 
 class Variant(NamedTuple):
     rates: Model
-    cat_prob: float
+    has_categories: bool
     classes: int
     """0 for a continuous target."""
     balanced: bool
@@ -49,6 +49,8 @@ class V1Sharing(Sharing):
 
     def recipes(self, settings: Sequence[dict[str, Any]], slot: int) -> list[tuple[Model, Variant]]:
         mlp, causal, binary, classes = rng_for("coins", slot).random(4).tolist()
+        # tabicl tosses this one again for each redraw, but it is the labels that cause redraws.
+        categories = rng_for("categories", slot, 0).random()
         recipes: list[tuple[Model, Variant]] = []
         for params in settings:
             model: Model
@@ -62,7 +64,8 @@ class V1Sharing(Sharing):
             count = 2 if binary < 0.5 else 2 + int(classes * (params["max_classes"] - 1))
             count = 0 if params.get("regression") else count
             balanced = params["balanced"] and count == 2
-            recipes.append((model, Variant(rates, params["cat_prob"], count, balanced)))
+            variant = Variant(rates, categories < params["cat_prob"], count, balanced)
+            recipes.append((model, variant))
         return recipes
 
     def load(self) -> None:
@@ -90,14 +93,12 @@ class _Attempt:
         self.identity = slot, number
         self.shape = shape
         self.hyperparameters = _hyperparameters(slot, shape)
-        self.cat_coin = rng_for("categories", slot, number).random()
         self._done: dict[tuple, Any] = {}
 
     def table(self, group: Model, variant: Variant) -> pd.DataFrame | None:
         model = group + variant.rates
         cut = variant.classes, variant.balanced
-        has_categories = self.cat_coin < variant.cat_prob
-        return self._once(self._join, model, cut, has_categories)
+        return self._once(self._join, model, cut, variant.has_categories)
 
     def _once(self, step: Any, *arguments: Any) -> Any:
         key = step.__name__, *arguments

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 import xgboost
 from scipy.special import ndtr, ndtri
+from sklearn.tree import DecisionTreeRegressor
 from tabicl.prior import _activations, _dataset, _hp_sampling, _mlp_scm, _reg2cls, _tree_scm
 from tabicl.prior._activations import RandomFunctionActivation
 from torch import nn
@@ -22,7 +23,8 @@ _BLOCK = 384
 """Cells whose 256 waves fit in a core's cache. A whole wide table's would take gigabytes."""
 _STEP = 1 / 1024
 """The grid of the interpolation. The fastest wave turns by a quarter of a radian in a step."""
-_stock_tree_layer = _tree_scm.TreeLayer.forward
+_tree_state = np.random.RandomState()
+"""Seeded again for each tree, which is far quicker than making a new one."""
 
 
 def _sum_of_waves(layer: RandomFunctionActivation, x: torch.Tensor) -> torch.Tensor:
@@ -66,16 +68,39 @@ def _interpolated_waves(layer: RandomFunctionActivation, x: torch.Tensor) -> tor
 
 
 def tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor) -> torch.Tensor:
-    """XGBoost on one core, without its scikit-learn wrapper, which outlasts a small fit."""
+    """Trees fitted to noise, without scikit-learn's wrappers, which outlast a small fit."""
+    cells, noise = x.nan_to_num().numpy(), np.random.randn(len(x), layer.out_dim)
     if not isinstance(layer.model, xgboost.XGBRegressor):
-        return _stock_tree_layer(layer, x)
-    noise = np.random.randn(len(x), layer.out_dim)
-    data = xgboost.QuantileDMatrix(x.nan_to_num().numpy(), noise, nthread=1)
+        columns = [_fitted_values(layer.model.estimator, cells, target) for target in noise.T]
+        return torch.tensor(np.array(columns).T, dtype=torch.float)
+    data = xgboost.QuantileDMatrix(cells, noise, nthread=1)
     settings = {"tree_method": "hist", "multi_strategy": "multi_output_tree", "nthread": 1}
     booster = xgboost.Booster(settings | {"max_depth": layer.max_depth}, [data])
     for number in range(layer.n_estimators):
         booster.update(data, number)
     return torch.from_numpy(booster.predict(data)).view(len(x), -1)
+
+
+def _fitted_values(model: Any, cells: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """What a tree, extra trees or a random forest predicts for the rows that it is fitted to."""
+
+    def of_tree(splitter: str, state: Any = None, counts: Any = None) -> np.ndarray:
+        tree = DecisionTreeRegressor(
+            splitter=splitter, max_depth=model.max_depth, random_state=state
+        )
+        return tree.fit(cells, target, counts, check_input=False).tree_.predict(cells).ravel()
+
+    if isinstance(model, DecisionTreeRegressor):
+        return of_tree(model.splitter)
+    total, rows = np.zeros(len(cells)), len(cells)
+    for _ in range(model.n_estimators):
+        seed, counts = np.random.randint(2**31 - 1), None
+        if model.bootstrap:
+            _tree_state.seed(seed)
+            counts = np.bincount(_tree_state.randint(rows, size=rows), minlength=rows).astype(float)
+        _tree_state.seed(seed)
+        total += of_tree("best" if model.bootstrap else "random", _tree_state, counts)
+    return total / model.n_estimators
 
 
 def _positive_normal(mean: float, sd: float) -> Callable[[], float]:
