@@ -15,14 +15,15 @@ ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "results" / "measurements"
 
 
-def workflow(folder, *arguments):
+def workflow(folder, *arguments, checkout=ROOT, cores=2):
     """Run the real workflow in `folder`. Gives wall seconds and CPU seconds, start-up included."""
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", "2"]
+    command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", str(cores)]
     env = os.environ | {"TABGAP_CACHE": str(folder / "cache")}  # so that nothing is done already
+    env["PYTHONPATH"] = str(checkout / "src")
     start, before = time.perf_counter(), _children_cpu()
     with (folder / "workflow.log").open("a") as log:
-        command += ["--snakefile", ROOT / "Snakefile"]
+        command += ["--snakefile", checkout / "Snakefile"]
         subprocess.run(command, cwd=folder, env=env, stdout=log, stderr=log, check=True)
     return time.perf_counter() - start, _children_cpu() - before
 

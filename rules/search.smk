@@ -95,14 +95,14 @@ use rule job as reduce_trials with:
         "<results>/logs/reduce_trials.log",
 
 
-# Run a search's winner, or the default settings, on real families that it never saw.
+# Run a search's winners, or the default settings, once on real families that it never saw.
 use rule job as validate with:
     input:
         unpack(inputs_of("validate")),
     output:
-        result="<results>/validation/{seen}/{search}-{candidate}.json",
+        results="<results>/validation/{seen}/{search}/{repeat}.json",
     log:
-        "<results>/logs/validate/{seen}/{search}-{candidate}.log",
+        "<results>/logs/validate/{seen}/{search}/{repeat}.log",
 
 
 # Tabulate the grid's validated samples beside the default settings.

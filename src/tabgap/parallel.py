@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
@@ -82,7 +82,7 @@ def attempt_each(
     workers: int = 1,
     timeout: float | None = None,
     prepare: Callable | None = None,
-) -> Iterator[Result | Failure]:
+) -> Generator[Result | Failure, None, None]:
     """Yield `work(item)` or a `Failure` for each item, in order. Only results need to pickle."""
     with forked(lambda position: work(items[position]), workers, timeout, prepare) as start:
         running: deque[Callable[[], Any]] = deque()

@@ -4,7 +4,6 @@ The grid is drawn by slot, so that each distinct table is drawn once, and scored
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ from tabgap.gap.settings import ComparisonSettings, CoverageSettings, Viewing
 from tabgap.plan.corpora import plan_corpus
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.priors.prior import Prior
-from tabgap.runs.job import Context, File, Needs, Timeout
+from tabgap.runs.job import Context, File, Job, Needs, Timeout
 from tabgap.search import grid, reduction, validation
 from tabgap.search.evaluator import Evaluator, search_slots, unseen
 from tabgap.search.space import Axis, check_axes
@@ -32,7 +31,7 @@ def plan_grid_search(plan: Planner) -> Stage:
         prior=prior, axes=settings.axes, resolution=settings.resolution
     )
     drawn = [
-        plan.job(draw_grid, Needs(120, 800, 1200, prior.imports), shard=shard)(
+        plan.job(draw_grid, Needs(120, 800, 1200, prior.imports, threads=16), shard=shard)(
             prior=prior,
             settings=planned.file("settings"),
             real=real.index,
@@ -42,32 +41,35 @@ def plan_grid_search(plan: Planner) -> Stage:
         )
         for shard in range(settings.draw_shards)
     ]
-    features = [
+    described = [
         plan.job(featurize_grid, Needs(15), shard=shard)(
-            tables=job.file("tables"), viewing=viewing
-        ).file("features")
+            tables=job.file("tables"), viewing=viewing, shard=shard
+        )
         for shard, job in enumerate(drawn)
     ]
-    scores = [
-        plan.job(score_grid, Needs(60, 1500, 200, ("xgboost",)), shard=shard)(
-            features=features,
+    scored = [
+        plan.job(score_grid, Needs(60, 1500, 200, ("xgboost",), threads=16), shard=shard)(
+            features=[job.file("features") for job in described],
             lookups=[job.file("lookup") for job in drawn],
             uses=planned.file("uses"),
             real=real,
             slots=slots,
             viewing=viewing,
             share=(shard, settings.score_shards),
-        ).file("scores")
+        )
         for shard in range(settings.score_shards)
     ]
+    _extended_by(drawn, "settings")
+    _extended_by(described, "tables")
+    _extended_by(scored, "features", "lookups", "uses")
     reduced = plan.job(reduce_grid, Needs(10, 2000))(
-        scores=scores,
+        scores=[job.file("scores") for job in scored],
         axes=settings.axes,
         resolution=settings.resolution,
         top=settings.validation.top,
     )
-    ranks, candidates = range(1, settings.validation.top + 1), reduced.file("candidates")
-    results = _plan_validation(plan, prior, settings.tables, "grid", candidates, map(str, ranks))
+    candidates = reduced.file("candidates")
+    results = _plan_validation(plan, prior, settings.tables, "grid", candidates)
     top = plan.job(rank_grid)(candidates=candidates, results=results)
     inputs = files(top, "grid_top") | files(reduced, "sensitivity", "configurations")
     shown = {"prior": settings.prior, "against": real.name, "is_paper": bool(config.published)}
@@ -98,12 +100,11 @@ def plan_optimize(plan: Planner) -> Stage:
         for optimiser, (runs, trials, tables) in budgets.items()
         for run in range(runs)
     ]
-    for job in jobs:
-        job.extends = ("axes", "budget")
+    _extended_by(jobs, "axes", "budget")
     reduced = plan.job(reduce_trials)(trials=[job.file("trials") for job in jobs])
     # All winners are validated on the same families: those that no optimiser saw.
     seen, candidates = max(tables for *_, tables in budgets.values()), reduced.file("candidates")
-    results = _plan_validation(plan, prior, seen, "optimize", candidates, budgets)
+    results = _plan_validation(plan, prior, seen, "optimize", candidates)
     top = plan.job(rank_optimisers)(candidates=candidates, results=results)
     inputs = files(reduced, "optimize_trials") | files(top, "optimize_top")
     return Stage("optimize", inputs, {"prior": settings.prior}, [real])
@@ -119,25 +120,33 @@ def _searched(plan: Planner, axes: Mapping[str, Axis], key: str) -> Prior:
 
 
 def _plan_validation(
-    plan: Planner, prior: Prior, seen: int, search: str, candidates: File, names: Any
+    plan: Planner, prior: Prior, seen: int, search: str, candidates: File
 ) -> list[File]:
-    """A result for each of a search's candidates, and last for the prior as it is configured."""
+    """Each repeat of a search's candidates, and of the prior as it is configured."""
     config, settings = plan.config, plan.config.grid.validation
-    needs = Needs(10 + settings.repeats * settings.tables / 100, 1000, 700, prior.imports)
+    minutes = 10 + settings.top * (settings.tables / 500 + settings.bootstrap_rounds / 100)
+    needs = Needs(minutes, 2000, 1200, (*prior.imports, "xgboost"), threads=8)
     changed = {"sample_size": settings.tables, "bootstrap_rounds": settings.bootstrap_rounds}
-    return [
-        plan.job(validate, needs, seen=seen, search=of, candidate=name)(
+    jobs = [
+        plan.job(validate, needs, seen=seen, search=of, repeat=repeat)(
             prior=prior,
-            candidates=None if name == "default" else candidates,
-            name=name,
+            candidates=file,
             real=plan_corpus(plan, config.grid.against),
             slots=(seen, config.grid.seed),
             full=plan.feature_sets()["full"],
             settings=config.comparison.model_copy(update=changed | {"match_rows": True}),
-            repeats=settings.repeats,
-        ).file("result")
-        for of, name in [*((search, name) for name in names), ("none", "default")]
+            repeat=(of, repeat),
+        )
+        for of, file in {search: candidates, "default": None}.items()
+        for repeat in range(settings.repeats)
     ]
+    return [job.file("results") for job in _extended_by(jobs, "candidates")]
+
+
+def _extended_by(jobs: list[Job], *arguments: str) -> list[Job]:
+    for job in jobs:
+        job.extends = arguments
+    return jobs
 
 
 def plan_grid(context: Context, prior: Prior, axes: Mapping[str, Axis], resolution: int) -> None:
@@ -157,11 +166,15 @@ def draw_grid(
 ) -> None:
     own = search_slots(Corpus(real), *slots)[share[0] :: share[1]]
     paths = context.out("tables"), context.out("lookup")
-    grid.draw_shard(prior, stored.read_json(settings), own, paths, context.threads, timeout)
+    grid.draw_shard(
+        prior, stored.read_json(settings), own, paths, context.threads, timeout, context.scratch
+    )
 
 
-def featurize_grid(context: Context, tables: AnyPath, viewing: Viewing) -> None:
-    stored.write_frame(grid.featurize_shard(tables, viewing), context.out("features"))
+def featurize_grid(context: Context, tables: AnyPath, viewing: Viewing, shard: int) -> None:
+    """`shard` gives each job a scratch folder of its own."""
+    features = grid.featurize_shard(tables, viewing, context.scratch)
+    stored.write_frame(features, context.out("features"))
 
 
 def score_grid(
@@ -181,6 +194,7 @@ def score_grid(
         stored.read_frame(uses).setting.to_numpy(),
         share,
         context.threads,
+        context.scratch,
     )
     stored.write_frame(scores, context.out("scores"))
 
@@ -237,21 +251,19 @@ def validate(
     context: Context,
     prior: Prior,
     candidates: AnyPath | None,
-    name: str,
     real: CorpusFiles,
     slots: tuple[int, int],
     full: FeatureSet,
     settings: ComparisonSettings,
-    repeats: int,
+    repeat: tuple[str, int],
 ) -> None:
-    result = None  # a small grid can have fewer distinct samples than there are ranks
-    if candidate := (stored.read_json(candidates) if candidates else validation.DEFAULT).get(name):
-        held_out = (corpus := real.open()).only(unseen(corpus, search_slots(corpus, *slots)).index)
-        changed = prior.with_params(candidate["changes"])
-        result = validation.validate(
-            changed, held_out, full, settings, repeats, slots[1], context.threads
-        )
-    stored.write_json(result, context.out("result"))
+    """`repeat` names the search too, so that no two jobs share a scratch folder."""
+    named = stored.read_json(candidates) if candidates else validation.DEFAULT
+    held_out = (corpus := real.open()).only(unseen(corpus, search_slots(corpus, *slots)).index)
+    results = validation.Repeat(prior, held_out, full, settings, slots[1], repeat[1]).results(
+        {name: each["changes"] for name, each in named.items()}, context.threads, context.scratch
+    )
+    stored.write_json(results, context.out("results"))
 
 
 def rank_grid(context: Context, candidates: AnyPath, results: Sequence[AnyPath]) -> None:
@@ -263,6 +275,5 @@ def rank_optimisers(context: Context, candidates: AnyPath, results: Sequence[Any
 
 
 def _validated(label: str, candidates: AnyPath, results: Sequence[AnyPath]) -> pd.DataFrame:
-    validated = list(filter(None, map(stored.read_json, results)))
     named = stored.read_json(candidates) | validation.DEFAULT
-    return validation.validated_table(label, named, validated)
+    return validation.validated_table(label, named, list(map(stored.read_json, results)))

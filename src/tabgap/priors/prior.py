@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,8 @@ class Prior(Source):
 
     is_synthetic = True
     has_targets = True
+    can_copy: ClassVar[bool] = True
+    """False if it draws from random numbers alone, and so cannot have copied a real table."""
 
     params: Any = None
     """The prior's own parameters."""

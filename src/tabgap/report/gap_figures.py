@@ -71,8 +71,7 @@ def traits(results: GapResults, pair: Pair | None = None) -> Drawn:
         values = [side[row.trait].dropna() for side in sides]
         edges = np.histogram_bin_edges(pd.concat(values), 12)
         styles: list[dict] = [{"fill": False, "lw": 2}, {"fill": True, "alpha": 0.4}]
-        for own, name, mean, style in zip(
-            values, pair, (row.a, row.b), styles, strict=True):
+        for own, name, mean, style in zip(values, pair, (row.a, row.b), styles, strict=True):
             shares = np.histogram(own, edges)[0] / len(own)
             axis.stairs(shares, edges, color=results.colour(name), label=name, **style)
             axis.axvline(mean, color=results.colour(name), linestyle=":")

@@ -94,7 +94,9 @@ def show_validated(section: Section, table: pd.DataFrame, label: str, name: str)
     )
     shown = table[[label, "search_auc", "n", "auc", "reach", "recall", "precision", "joint"]]
     section.table(
-        shown.assign(settings=settings), "Validated through the prior's own sampling.", latex=name
+        shown.assign(settings=settings),
+        "Validated on fresh tables and unseen families.",
+        latex=name,
     )
 
 

@@ -23,6 +23,7 @@ class Context:
     scratch: Path
     """A folder that outlasts a kill, and lasts until anything but the job's `extends` changes."""
     threads: int = 1
+    """The cores that it was given. No result may depend on them, or on a GPU, beyond rounding."""
 
     def out(self, name: str) -> Path:
         """Where to write the output that the job's rule calls `name`."""
@@ -47,6 +48,10 @@ class Needs:
     mb_per_thread: float = 0
     imports: tuple[str, ...] = ()
     """Slow imports, which a run on one machine does once for all of its jobs."""
+    threads: int = 1
+    """The cores that it can keep busy. Only a cluster gives more than one: see `Context`."""
+    gpu: bool = False
+    """Whether it asks for a GPU, if the profile names a `gpu_partition`."""
 
 
 class Timeout(float):

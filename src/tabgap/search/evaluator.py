@@ -1,6 +1,7 @@
 """One evaluation of a search: a prior's sample against the real tables whose shapes it took."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +18,8 @@ from tabgap.gap.comparison import as_compared
 from tabgap.gap.coverage import coverage
 from tabgap.gap.discriminator import fit_and_score
 from tabgap.gap.settings import CoverageSettings, Viewing
-from tabgap.priors.prior import Shape, Sharing
+from tabgap.parallel import Failure, attempt_each
+from tabgap.priors.prior import Prior, Shape, Sharing
 from tabgap.seeds import rng_for, seed_for
 from tabgap.tables.table import Table, without_row_counters
 
@@ -69,6 +71,28 @@ def draw_group(sharing: Sharing, slot: Slot, group: Any, variants: Sequence) -> 
     frames = {id(each): each for each in drawn if not isinstance(each, str)}
     tables = {key: as_slot_table(frame, slot.shape[0]) for key, frame in frames.items()}
     return [each if isinstance(each, str) else tables[id(each)] for each in drawn]
+
+
+def draw_recipes(
+    prior: Prior, recipes: Mapping[Slot, Iterable[tuple]], workers: int, timeout: float
+) -> Iterator[tuple[Slot, dict[tuple, Table | str | Failure]]]:
+    """Each slot in turn, with a table for each of its recipes, or the reason why there is none."""
+    (sharing := prior.sharing()).load()
+    groups: dict[Slot, dict[Any, list]] = {slot: {} for slot in recipes}
+    for slot, own in recipes.items():
+        for group, variant in dict.fromkeys(own):
+            groups[slot].setdefault(group, []).append(variant)
+    units = [(slot, *group) for slot in groups for group in groups[slot].items()]
+    with closing(
+        attempt_each(lambda of: draw_group(sharing, *of), units, workers, timeout, prior.prepare)
+    ) as outcomes:
+        for slot in groups:
+            tables: dict[tuple, Table | str | Failure] = {}
+            for group, variants in groups[slot].items():
+                drawn = next(outcomes)
+                for at, variant in enumerate(variants):
+                    tables[group, variant] = drawn if isinstance(drawn, Failure) else drawn[at]
+            yield slot, tables
 
 
 TRAIN_SHARE = 0.7

@@ -1,6 +1,12 @@
-"""The grid: draw each distinct table once, and score each distinct sample once."""
+"""The grid: draw each distinct table once, and score each distinct sample once.
 
+Each step keeps a memo in `scratch`, so a changed grid costs only what is new in it.
+"""
+
+import hashlib
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +17,15 @@ from tabgap.features.paper import full_names
 from tabgap.gap.settings import Viewing
 from tabgap.parallel import Failure, attempt_each
 from tabgap.priors.prior import Prior
-from tabgap.search.evaluator import Evaluator, Slot, draw_group, full_features
+from tabgap.search.evaluator import Evaluator, Slot, draw_recipes, full_features
+from tabgap.search.memo import keep, recall
 from tabgap.search.space import Axis, as_changes, enumerate_grid
 from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.table import Table
 
 FAILED = "failed"
 """The `source` of a record whose draw raised or hung, unlike one that the prior declined."""
+_SECONDS_BETWEEN_MEMOS = 10
 
 
 def distinct_settings(
@@ -40,44 +48,37 @@ def draw_shard(
     paths: tuple[stored.AnyPath, stored.AnyPath],
     workers: int,
     timeout: float,
+    scratch: Path,
 ) -> None:
     """Write the tables, with ids "<slot>/<number>", and the look-up: settings × slots."""
-    sharing = prior.sharing()
-    sharing.load()
-    units, recipe_of = [], {}
+    sharing, memos = prior.sharing(), {slot: scratch / f"slot-{slot.seed}" for slot in slots}
+    recipes, recipe_of, missing = {}, {}, {}
     for slot in slots:
         numbers: dict[tuple, int] = {}
-        recipes = sharing.recipes(settings, slot.seed)
-        recipe_of[slot] = np.array([numbers.setdefault(each, len(numbers)) for each in recipes])
-        groups: dict[Any, dict[Any, int]] = {}
-        for (group, variant), number in numbers.items():
-            groups.setdefault(group, {})[variant] = number
-        units += [(slot, group, variants) for group, variants in groups.items()]
-    table_of = {slot: np.empty(recipe_of[slot].max() + 1, dtype=np.int32) for slot in slots}
+        used = sharing.recipes(settings, slot.seed)
+        recipe_of[slot] = np.array([numbers.setdefault(each, len(numbers)) for each in used])
+        recipes[slot], known = list(numbers), recall(memos[slot])
+        missing[slot] = [recipe for recipe in numbers if recipe not in known]
+    lookup = {"setting": np.arange(len(settings))}
 
     def records() -> Iterator[Record]:
-        known: dict[Slot, dict[str, int]] = {slot: {} for slot in slots}
-        outcomes = attempt_each(
-            lambda unit: draw_group(sharing, unit[0], unit[1], list(unit[2])),
-            units,
-            workers,
-            timeout,
-            prior.prepare,
-        )
-        for (slot, _, variants), outcome in zip(
-            units, progress.track(outcomes, "drawing the grid", len(units)), strict=True
-        ):
-            drawn = [outcome] * len(variants) if isinstance(outcome, Failure) else outcome
-            for recipe, each in zip(variants.values(), drawn, strict=True):
+        drawn = draw_recipes(prior, missing, workers, timeout)
+        for slot, new in progress.track(drawn, "drawing the grid's slots", len(slots)):
+            known = recall(memos[slot]) | new
+            if new:
+                keep(known, memos[slot])
+            numbers: dict[str, int] = {}
+            table_of = []
+            for each in map(known.__getitem__, recipes[slot]):
                 key = each.digest if isinstance(each, Table) else str(each)
-                if key not in known[slot]:
-                    known[slot][key] = len(known[slot])
-                    yield _as_record(f"{slot.position}/{known[slot][key]}", each)
-                table_of[slot][recipe] = known[slot][key]
+                if key not in numbers:
+                    numbers[key] = len(numbers)
+                    yield _as_record(f"{slot.position}/{numbers[key]}", each)
+                table_of.append(numbers[key])
+            lookup[str(slot.position)] = np.array(table_of, dtype=np.int32)[recipe_of[slot]]
 
     write_shard(records(), paths[0])
-    lookup = {str(slot.position): table_of[slot][recipe_of[slot]] for slot in slots}
-    stored.write_frame(pd.DataFrame({"setting": range(len(settings))} | lookup), paths[1])
+    stored.write_frame(pd.DataFrame(lookup), paths[1])
 
 
 def _as_record(id: str, drawn: Table | str | Failure) -> Record:
@@ -90,11 +91,19 @@ def _as_record(id: str, drawn: Table | str | Failure) -> Record:
 _IDENTITY = ["table", "source", "reason"]
 
 
-def featurize_shard(path: stored.AnyPath, viewing: Viewing) -> pd.DataFrame:
+def featurize_shard(path: stored.AnyPath, viewing: Viewing, scratch: Path) -> pd.DataFrame:
     """One row a record. One without a table keeps its reason, and has no features."""
-    vectors = {id: full_features(table, viewing) for id, table in read_shard(path)}
+    listing, known = list_shard(path), recall(scratch / "features")
+    keys = {
+        row.table: (row.digest, row.columns, row.has_target)
+        for row in listing[listing.reason == ""].itertuples()
+    }
+    for id, table in read_shard(path, {id for id, key in keys.items() if key not in known}):
+        known[keys[id]] = full_features(table, viewing)
+    keep(known, scratch / "features")
+    vectors = {id: known[key] for id, key in keys.items()}
     features = pd.DataFrame.from_dict(vectors, "index", float, full_names(viewing.features))
-    return list_shard(path)[_IDENTITY].join(features, on="table")
+    return listing[_IDENTITY].join(features, on="table")
 
 
 def score_shard(
@@ -104,6 +113,7 @@ def score_shard(
     setting_of: np.ndarray,
     shard: tuple[int, int],
     workers: int,
+    scratch: Path,
 ) -> pd.DataFrame:
     """A row for each configuration whose sample falls to this (shard, of so many)."""
     import xgboost  # noqa: F401  (once, before the workers fork)
@@ -119,14 +129,27 @@ def score_shard(
 
     # Numbered by first use, which unlike the order of the rows is the same for any sharding.
     sample_of, order = pd.factorize(sample_of)
-    mine = np.arange(len(order))[shard[0] :: shard[1]]
-    chosen = samples[order[mine]]
-    outcomes = list(attempt_each(score, list(chosen), workers))
-    reasons = [each.reason if isinstance(each, Failure) else "" for each in outcomes]
+    # Shared out by content, so that a sample stays with the job that has its score.
+    hashes = pd.util.hash_pandas_object(records.drop(columns="table"), index=False).to_numpy()
+    keys = [int(hashlib.sha256(hashes[rows]).hexdigest()[:32], 16) for rows in samples[order]]
+    mine = np.flatnonzero([key % shard[1] == shard[0] for key in keys])
+
+    known, kept_at = recall(scratch / "scores"), time.monotonic()
+    missing = {keys[at]: samples[order[at]] for at in mine if keys[at] not in known}
+    outcomes = attempt_each(score, list(missing.values()), workers)
+    for key, auc in zip(missing, progress.track(outcomes, "scoring", len(missing)), strict=True):
+        known[key] = auc
+        if time.monotonic() - kept_at > _SECONDS_BETWEEN_MEMOS:
+            keep(known, scratch / "scores")
+            kept_at = time.monotonic()
+    keep(known, scratch / "scores")
+
+    aucs = [known[keys[at]] for at in mine]
+    reasons = [each.reason if isinstance(each, Failure) else "" for each in aucs]
     scores = {
         "sample": mine,
-        "tables": has_table[chosen].sum(axis=1),
-        "auc": np.array([np.nan if isinstance(each, Failure) else each for each in outcomes]),
+        "tables": has_table[samples[order[mine]]].sum(axis=1),
+        "auc": np.array([np.nan if isinstance(each, Failure) else each for each in aucs]),
         "status": ["failed" if reason else "ok" for reason in reasons],
         "reason": reasons,
     }

@@ -1,7 +1,13 @@
-"""Run a search's winner again: fresh tables, the prior's stock sampling, unseen real families."""
+"""Run a search's winners again, on fresh tables and real families that the search never saw.
+
+In one repeat, every winner gets the same real tables and the same random numbers, as in the
+search. So a prior that shares draws between settings draws each causal model once for them all.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,75 +17,115 @@ from tabgap.corpora.corpus import Corpus
 from tabgap.errors import TabgapError
 from tabgap.features.sets import FeatureSet
 from tabgap.gap.comparison import compare
-from tabgap.gap.results import Comparison, summarise
+from tabgap.gap.results import Measurement, summarise
 from tabgap.gap.sampling import shuffled
 from tabgap.gap.settings import ComparisonSettings
 from tabgap.parallel import Failure, attempt_each
-from tabgap.priors.prior import Prior, draw
-from tabgap.search.evaluator import MIN_FILLED, as_slot_table, joint_score
+from tabgap.priors.prior import Prior
+from tabgap.search.evaluator import MIN_FILLED, Slot, draw_recipes, joint_score
+from tabgap.search.memo import keep, recall
+from tabgap.seeds import seed_for
 from tabgap.tables.shards import Record
 from tabgap.tables.table import Table
 
 DEFAULT: dict[str, dict[str, Any]] = {"default": {"changes": {}}}
+_TOGETHER = 8
+"""How many candidates' tables are held in memory at once."""
+_NO_KIN = pd.DataFrame({"table": [], "relative": [], "is_copy": []}).astype({"is_copy": bool})
 
 
-def validate(
-    prior: Prior,
-    unseen: Corpus,
-    full: FeatureSet,
-    settings: ComparisonSettings,
-    repeats: int,
-    seed: int,
-    workers: int = 1,
-) -> dict[str, Any]:
-    """The summary of the repeats, or the reason why one of them failed."""
-    comparisons, declined = [], 0
-    try:
-        for repeat in range(repeats):
-            ids = shuffled(unseen.index, "validation", seed, repeat).index[: settings.sample_size]
-            records = list(_drawn_for(prior, unseen.only(ids), (seed, repeat), workers))
-            declined += len(ids) - len(records)
-            if len(records) < MIN_FILLED * len(ids):
-                raise TabgapError(f"only {len(records)} of {len(ids)} tables drawn")
-            drawn = Corpus.of_records("the prior", records)
-            real = unseen.only(record.id for record in records)
-            comparison = compare([drawn], real, {"full": full}, settings, repeat)
-            comparisons.append(comparison.requiring("full"))
-    except TabgapError as error:
-        return {"status": "failed", "reason": str(error)}
-    summary = summarise(Comparison.joined(comparisons).measured)
+@dataclass(frozen=True)
+class Repeat:
+    """One of the runs that each candidate gets."""
+
+    prior: Prior
+    unseen: Corpus
+    full: FeatureSet
+    settings: ComparisonSettings
+    seed: int
+    number: int
+
+    def results(
+        self, candidates: Mapping[str, dict[str, Any]], workers: int, scratch: Path
+    ) -> dict[str, dict[str, Any]]:
+        """For each candidate's changes: its `measurement` and tables `declined`, or a `reason`."""
+        import xgboost  # noqa: F401  (once, before the workers fork)
+
+        sharing, known = self.prior.sharing(), recall(scratch / "results")
+        keys = {name: json.dumps(sharing.effective(of)) for name, of in candidates.items()}
+        missing = [key for key in dict.fromkeys(keys.values()) if key not in known]
+        while batch := missing[:_TOGETHER]:
+            drawn, failed = self._draw(batch, workers)
+            outcomes = attempt_each(self._compare, list(drawn.values()), workers)
+            known |= failed
+            for key, outcome in zip(drawn, outcomes, strict=True):
+                known[key] = outcome
+                keep(known, scratch / "results")
+            missing = [key for key in missing if key not in known]
+        keep(known, scratch / "results")
+        return {name: _plain(known[key]) for name, key in keys.items()}
+
+    def slots(self) -> list[Slot]:
+        """A slot for each real table of this repeat, whose seed no search has used."""
+        order = shuffled(self.unseen.index, "validation", self.seed, self.number)
+        real = order[: self.settings.sample_size]
+        seeds = (seed_for("validation", self.seed, self.number, digest) for digest in real.digest)
+        return list(map(Slot, range(len(real)), real.index, self.unseen.shapes(real.index), seeds))
+
+    def _draw(
+        self, keys: Sequence[str], workers: int
+    ) -> tuple[dict[str, list[Record]], dict[str, Failure]]:
+        """Each setting's tables, under the real tables' ids. Or, at a failure, whom it fails."""
+        sharing, settings = self.prior.sharing(), list(map(json.loads, keys))
+        recipes = {slot: sharing.recipes(settings, slot.seed) for slot in self.slots()}
+        records: dict[str, list[Record]] = {key: [] for key in keys}
+        drawn = draw_recipes(self.prior, recipes, workers, self.prior.timeout)
+        for slot, tables in progress.track(drawn, "validating", len(recipes)):
+            own = {key: tables[recipe] for key, recipe in zip(keys, recipes[slot], strict=True)}
+            if failed := {key: each for key, each in own.items() if isinstance(each, Failure)}:
+                return {}, failed
+            for key, each in own.items():
+                records[key] += [Record(slot.table, each)] if isinstance(each, Table) else []
+        return records, {}
+
+    def _compare(self, records: list[Record]) -> dict[str, Any]:
+        asked = len(self.unseen.index[: self.settings.sample_size])
+        if len(records) < MIN_FILLED * asked:
+            raise TabgapError(f"only {len(records)} of {asked} tables drawn")
+        drawn = Corpus.of_records("the prior", records)
+        real = self.unseen.only(record.id for record in records)
+        kin = () if self.prior.can_copy else [_NO_KIN]
+        comparison = compare([drawn], real, {"full": self.full}, self.settings, self.number, kin)
+        (measurement,) = comparison.requiring("full").measured
+        return {"measurement": asdict(measurement), "declined": asked - len(records)}
+
+
+def _plain(result: dict[str, Any] | Failure) -> dict[str, Any]:
+    if not isinstance(result, Failure):
+        return result
+    print(result)  # for the job's log
+    return {"reason": result.reason}
+
+
+def summary_of(repeats: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """One candidate's repeats as one row, or the reason why one of them failed."""
+    if reasons := [each["reason"] for each in repeats if "reason" in each]:
+        return {"status": "failed", "reason": reasons[0]}
+    summary = summarise([Measurement(**each["measurement"]) for each in repeats])
     joint = joint_score(summary["auc"], summary["recall"], summary["precision"])
+    declined = sum(each["declined"] for each in repeats)
     return {"status": "ok", "reason": "", "tables_declined": declined, "joint": joint} | summary
 
 
-def _drawn_for(prior: Prior, real: Corpus, identity: tuple, workers: int) -> Iterator[Record]:
-    """A fresh table of each real table's shape, under its id, unless the prior declines it."""
-    sampler, slots = prior.sampler(), list(zip(real.index.index, real.shapes(), strict=True))
-
-    def table(slot: tuple[str, tuple[int, int]]) -> Table | str:
-        id, shape = slot
-        return as_slot_table(draw(sampler, shape, "validation", *identity, id), shape[0])
-
-    outcomes = attempt_each(table, slots, workers, prior.timeout, prior.prepare)
-    for (id, _), outcome in zip(
-        slots, progress.track(outcomes, "validating", len(slots)), strict=True
-    ):
-        if isinstance(outcome, Table):
-            yield Record(id, outcome)
-        elif isinstance(outcome, Failure) and outcome.kind != "declined":
-            print(outcome)  # for the job's log
-            raise TabgapError(outcome.reason)
-
-
 def validated_table(
-    label: str, candidates: dict[str, dict[str, Any]], results: Sequence[dict[str, Any]]
+    label: str, candidates: dict[str, dict[str, Any]], repeats: Sequence[dict[str, Any]]
 ) -> pd.DataFrame:
-    """One row a candidate, named in the column `label`."""
+    """One row a candidate, named in the column `label`. A repeat has results by those names."""
     rows = [
         {label: name, "parameters": json.dumps(candidate["changes"])}
         | {"search_auc": candidate.get("search_auc")}
-        | result
-        for (name, candidate), result in zip(candidates.items(), results, strict=True)
+        | summary_of([repeat[name] for repeat in repeats if name in repeat])
+        for name, candidate in candidates.items()
     ]
     spreads = ("", "_std", "_low", "_high")
     measures = [name + end for name in ("auc", "recall", "precision", "reach") for end in spreads]

@@ -14,6 +14,7 @@ class TabiclV1(Prior):
     packages = ("tabicl", "torch", "xgboost", "scikit-learn")
 
     imports = ("tabgap.priors.tabicl.engine",)
+    can_copy = False
 
     params: V1Params = V1Params()
     """The prior's parameters."""
@@ -36,6 +37,7 @@ class TabiclV2(Prior):
     packages = ("tabicl", "torch", "scikit-learn")
 
     imports = ("tabgap.priors.tabicl.engine",)
+    can_copy = False
 
     params: V2Params = V2Params()
     """The prior's parameters."""
