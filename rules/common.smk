@@ -45,7 +45,7 @@ rule job:
         "<results>/logs/job.log",
     conda:
         str(ROOT / "envs" / "tabgap.yaml")
-    threads: 1
+    threads: BRIDGE.threads
     resources:
         mem_mb=BRIDGE.megabytes,
         runtime=BRIDGE.minutes,

@@ -5,11 +5,14 @@ of date is decided by content, in `tabgap.runs`, so its own tests by file times 
 """
 
 import os
+import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from snakemake.io import ancient, apply_wildcards
 from snakemake.logging import logger
@@ -20,7 +23,7 @@ from tabgap.config import load_config, own_config_files
 from tabgap.corpora.corpus import census_lines
 from tabgap.errors import TabgapError
 from tabgap.plan import TARGETS, Plan
-from tabgap.runs import server
+from tabgap.runs import cluster, server
 from tabgap.runs.job import File, Job
 from tabgap.runs.run import STOPPED, TERMINAL, Run, claim, say, stop
 
@@ -49,6 +52,8 @@ class Bridge:
         self.results = Path(config.results)
         self._plan = Plan(config)
         self._run = Run(self.results, Path(config.reuse_from or config.results))
+        self._tries = self._run.state / "tries"
+        """How often each job was sent to a cluster, for a controller that goes on after another."""
         workflow._prepare_dag = self._preparing(workflow._prepare_dag)
 
     # What the rules' directives ask.
@@ -74,6 +79,15 @@ class Bridge:
             return [python or sys.executable, "-P", str(script), str(order), *job.needs.imports]
 
         return words
+
+    @property
+    def threads(self) -> Callable[..., int]:
+        def asked(wildcards: Any, rulename: str) -> int:
+            if self._workflow.is_main_process and self._workflow.local_exec:
+                return 1  # on one machine, jobs side by side use the cores better
+            return self._job(rulename, wildcards).needs.threads
+
+        return asked
 
     @property
     def megabytes(self) -> Callable[..., int]:
@@ -111,11 +125,15 @@ class Bridge:
                     is_running = self._workflow.execution_settings and not self._workflow.dryrun
                     # Snakemake's own lock outlives a killed run, and other workflows share it.
                     options["nolock"] = not is_running or claim(self._run.state / "lock")
+                    if is_running:
+                        self._join_cluster()
                     if is_running and self._workflow.local_exec and not self._uses_conda():
                         self._run.serve_jobs()  # now, so that it imports while the jobs are chosen
                     self._force_stale_jobs(self._workflow.dag_settings)
                     if is_running and TERMINAL in os.environ:
                         self._run.note_reported()
+            elif cores := os.getenv("SLURM_CPUS_PER_TASK"):  # a job plans itself again on its node
+                self._workflow.resource_settings.max_threads = int(cores)
             prepare_dag(**options | {"ignore_incomplete": True})
             self._workflow.persistence.save_iocache = lambda: None  # a dry run writes nothing
 
@@ -156,6 +174,8 @@ class Bridge:
         dag = self._workflow.dag
         running = [job for job in dag.needrun_jobs() if job.output]
         with _stopping():
+            if self._workflow.executor_plugin.name == "slurm":
+                self._take_up_tries(running)
             self._run.prepare(
                 {self._makers[Path(job.output[0])]: Path(job.log[0]) for job in running}
             )
@@ -170,3 +190,122 @@ class Bridge:
         if not failed and (report := self._plan.find("build_report", {})):
             census = stored.read_frame(report.arguments["census"]["corpora"])
             say("\n".join([*census_lines(census), f"Report: {report.outputs['page']}"]))
+
+    # On a SLURM cluster.
+
+    def _join_cluster(self) -> None:
+        """Wait for the jobs of an earlier run there. If this one is there too, take charge."""
+        workflow, name = self._workflow, cluster.job_name(self.results)
+        pause = workflow.remote_execution_settings.seconds_between_status_checks
+        if workflow.executor_plugin.name != "slurm":
+            if self._tries.exists():
+                with suppress(TabgapError):  # as where the results were copied off the cluster
+                    cluster.wait_for_earlier_jobs(name, pause)
+            return
+        controller = cluster.Allocation.leave()
+        cluster.wait_for_earlier_jobs(name, pause)
+        if not controller.is_restarted:
+            shutil.rmtree(self._tries, ignore_errors=True)
+        self._tries.mkdir(exist_ok=True)
+        self._fit_requests(cache(partial(cluster.limits_of, controller=controller)))
+        workflow.executor_settings.jobname_prefix = name
+        executor = workflow.executor_plugin.executor
+        executor.check_active_jobs = lambda own, active: self._follow(own, active, name)
+        executor.report_job_error = self._noting_cause(executor.report_job_error)
+        executor.report_job_submission = self._counting_tries(executor.report_job_submission)
+
+    def _fit_requests(self, limits_of: Callable[[str], cluster.Limits]) -> None:
+        """Cut each request to its partition, whether it is the plan's or set in the profile."""
+
+        def fitted(rule: str, expand: Callable, wildcards: Any, *rest: Any, **named: Any) -> Any:
+            asked = expand(wildcards, *rest, **named)
+            gpus = self._job(rule, wildcards).needs.gpu and asked.get("gpu_partition")
+            with _stopping():
+                most = limits_of(str(gpus or asked.get("slurm_partition", "")))
+            cores = min(asked.get("_cores"), most.cores)
+            # Asked again, because the memory follows from the cores.
+            with patch.object(self._workflow.resource_settings, "max_threads", int(cores)):
+                given = dict(expand(wildcards, *rest, **named).items())
+            given["mem_mb"] = int(min(given["mem_mb"], most.mb))
+            given["runtime"] = int(min(given["runtime"], most.minutes))
+            if gpus:
+                given |= {"gpu": given.get("gpu", 1), "slurm_partition": gpus}
+            return type(asked)(fromdict=given)
+
+        for rule in map(self._workflow.get_rule, {job.rule for job in self._plan.jobs.values()}):
+            if not self._workflow.is_local(rule):
+                rule.expand_resources = partial(fitted, rule.name, rule.expand_resources)
+
+    async def _follow(self, executor: Any, active: list[Any], name: str) -> AsyncIterator[Any]:
+        """Report the jobs that have ended, and yield the rest.
+
+        The plugin's own check waits for ever on a job that `sacct` calls "CANCELLED by ...", on
+        one that SLURM has forgotten or can never start, and on all if a query fails.
+        """
+        try:
+            found = cluster.statuses(name) if active else {}
+        except TabgapError as error:
+            say(f"tabgap: {error}. It will be asked again.")
+            found = {each.external_jobid: cluster.Status("UNKNOWN", "") for each in active}
+        for each in active:
+            # For a job that SLURM has forgotten, Snakemake's test of its outputs decides.
+            status = found.get(each.external_jobid, cluster.Status(cluster.COMPLETED, ""))
+            what = f"{each.job.name} (SLURM job {each.external_jobid})"
+            if status.can_never_start:
+                cluster.cancel(id for id, other in found.items() if not other.has_ended)
+                stop(
+                    f"{what} can never start, for SLURM's reason {status.reason}. "
+                    f"It asked for {_request(each.job)}. Change the profile, and run again."
+                )
+            if not status.has_ended:
+                yield each
+            elif status.state == cluster.COMPLETED:
+                executor.report_job_success(each)
+            else:
+                log = each.aux["slurm_logfile"]
+                executor.report_job_error(
+                    each,
+                    msg=f"{what} ended as {status.state}, with {_request(each.job)}. See {log}\n",
+                )
+
+    def _noting_cause(self, report_error: Callable[..., None]) -> Callable[..., None]:
+        """A job that was refused or killed cannot leave its cause itself."""
+
+        def report(executor: Any, failed: Any, msg: str, **details: Any) -> None:
+            if not (cause := self._order_of(failed.job).with_suffix(".failed")).exists():
+                cause.write_text(msg.partition("\n    sbatch call")[0].strip())
+            report_error(executor, failed, msg=msg, **details)
+
+        return report
+
+    def _counting_tries(self, report_submission: Callable[..., None]) -> Callable[..., None]:
+        def report(executor: Any, sent: Any) -> None:
+            (order := self._order_of(sent.job)).with_suffix(".failed").unlink(missing_ok=True)
+            stored.write_json(sent.job.attempt, self._tries / order.stem)
+            report_submission(executor, sent)
+
+        return report
+
+    def _take_up_tries(self, running: list[Any]) -> None:
+        """Or else a job that outlasts each controller would be on its first try for ever."""
+        for job in running:
+            if (counted := self._tries / self._order_of(job).stem).exists():
+                if (tries := stored.read_json(counted)) > job.restart_times:
+                    job.attempt = tries
+                    raise TabgapError(
+                        f"{job.name} did not finish in {tries} tries, the last with "
+                        f"{_request(job)}. See {job.log[0]}. If time ran out, use more shards."
+                    )
+                job.attempt = tries + 1
+                say(
+                    f"{job.name} did not finish under the last controller. This is try {tries + 1}."
+                )
+
+    def _order_of(self, job: Any) -> Path:
+        return self._run.order_path(self._makers[Path(job.output[0])])
+
+
+def _request(job: Any) -> str:
+    asked = job.resources
+    partition = asked.get("slurm_partition", "the default partition")
+    return f"{job.threads} core(s), {asked.mem_mb} MB and {asked.runtime} minutes on {partition}"

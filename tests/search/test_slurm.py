@@ -1,49 +1,25 @@
-import os
 import shutil
 import subprocess
-import tempfile
-import time
-from pathlib import Path
 
-import pandas as pd
 import pytest
 
+from tabgap.runs import cluster as slurm
 from tests.conftest import ROOT, Project
+from tests.search.slurm import local_cluster, why_there_can_be_none
 from tests.workflow import toy
-from tests.workflow.toy import CONFIG
 
-GRID = "results/grid/configurations.parquet"
+INDEX = "results/corpora/real/index.parquet"
 PROFILE = ["--profile", ROOT / "profiles" / "slurm"]
-QUICK_POLLS = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
-# The first shard to start on the cluster writes its job id, and waits to be cancelled.
-VICTIM = """
-import os, time
-if "SLURM_JOB_ID" in os.environ:
-    try:
-        os.symlink(os.environ["SLURM_JOB_ID"], "victim")
-        time.sleep(600)
-    except FileExistsError:
-        with open("survivors", "a") as file:
-            print(os.environ["SLURM_JOB_ID"], file=file)
-"""
+QUICK_POLLS = "--seconds-between-status-checks=1"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
-    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
-        pytest.skip("SLURM's daemons are not installed")
-    if subprocess.run(["unshare", "--uts", "true"], capture_output=True).returncode:
-        pytest.skip("a local cluster needs root, and the right to make a UTS namespace")
-    script = Path(__file__).with_name("local-slurm")
-    # Not under pytest's folder: munge wants a path that everyone may enter.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
-        Path(state).chmod(0o755)
-        env = os.environ | {"LOCAL_SLURM_DIR": state}
-        try:
-            subprocess.run([script, "up"], env=env, check=True)
-            yield env | {"SLURM_CONF": f"{state}/slurm.conf", "PATH": f"{state}/bin:{env['PATH']}"}
-        finally:
-            subprocess.run([script, "down"], env=env, check=True)
+    if reason := why_there_can_be_none():
+        pytest.skip(reason)
+    with local_cluster() as cluster:
+        cluster.ask("scontrol", "update", "PartitionName=grace", "MaxTime=9")
+        yield cluster
 
 
 def test_the_profile_plans_the_papers_grid_without_slurm(project):
@@ -54,28 +30,54 @@ def test_the_profile_plans_the_papers_grid_without_slurm(project):
     assert "draw_grid" in output
 
 
-def test_a_cancelled_shard_is_retried_and_the_table_is_that_of_a_local_run(cluster, tmp_path):
+def test_a_run_outlives_a_cancelled_job_and_a_killed_controller(cluster, tmp_path):
     local, remote = Project(tmp_path / "local"), Project(tmp_path / "remote")
     for project in (local, remote):
         project.folder.mkdir()
-        toy.set_up(project, grid=CONFIG["grid"] | {"draw_shards": 1 if project is local else 2})
-        with (project.folder / "my_prior.py").open("a") as file:
-            file.write(VICTIM)
-    local.run(GRID)
+        toy.set_up(project)
+    local.run(INDEX)
 
-    command = remote.command(GRID, *PROFILE, *QUICK_POLLS, "--set-threads", "draw_grid=1")
-    with subprocess.Popen(command, cwd=remote.folder, env=cluster) as run:
-        try:
-            while not (remote.folder / "victim").is_symlink():
-                assert run.poll() is None
-                time.sleep(0.2)
-            victim = (remote.folder / "victim").readlink().name
-            subprocess.run(["scancel", victim], env=cluster, check=True)
-            assert run.wait(timeout=900) == 0
-        finally:
-            run.kill()
-    survivors = set((remote.folder / "survivors").read_text().split())
-    assert len(survivors) == 2  # the other shard once, and the retry
-    pd.testing.assert_frame_equal(
-        *(pd.read_parquet(each.folder / GRID) for each in (local, remote))
-    )
+    def shards(jobs):
+        return jobs[jobs.rule.str.contains("build_shard")]
+
+    first = cluster.submit(remote.folder, INDEX, QUICK_POLLS)
+    jobs = cluster.until(lambda jobs: len(shards(jobs)) == 1, first)
+    cluster.ask("scancel", *shards(jobs).index)
+    cluster.until(lambda jobs: len(shards(jobs)) == 2, first)
+    cluster.ask("scancel", first)
+    second = cluster.submit(remote.folder, INDEX, QUICK_POLLS)
+    jobs = cluster.until(lambda jobs: jobs.state[second] == "COMPLETED", second)
+
+    assert sorted(shards(jobs).state) == ["CANCELLED", "COMPLETED"]
+    # The plan asks for 8 cores and 20 minutes, and the controller holds one of the node's 2 cores.
+    assert set(shards(jobs).cores) == {"1"} and set(shards(jobs).limit) == {"9:00"}
+    assert (local.folder / INDEX).read_bytes() == (remote.folder / INDEX).read_bytes()
+
+
+def test_a_job_that_can_never_start_stops_the_run_with_the_cause(cluster, project):
+    toy.set_up(project)
+    too_long = ["--set-resources", "build_shard:slurm_extra='--time=99'"]
+    output = project.run(INDEX, *PROFILE, QUICK_POLLS, *too_long, succeeds=False, env=cluster.env)
+    assert "can never start, for SLURM's reason PartitionTimeLimit" in output.splitlines()[-1]
+    assert not cluster.ask("squeue", "--noheader")
+
+
+def test_a_partitions_limits_include_those_of_its_qos(monkeypatch):
+    answers = {
+        "scontrol": "PartitionName=a Default=YES QoS=a_qos MaxTime=UNLIMITED MaxMemPerCPU=1000\n"
+        "PartitionName=b Default=NO QoS=N/A MaxTime=2-01:30:00 MaxCPUsPerNode=8 MaxMemPerNode=500",
+        "sinfo": "small 4 9000\nlarge 144 200000",
+        "sacctmgr": "1-00:00:00",
+    }
+
+    def run(command, **_):
+        return subprocess.CompletedProcess(command, 0, answers[command[0]])
+
+    monkeypatch.setattr(subprocess, "run", run)
+    nothing, held = slurm.Allocation(), slurm.Allocation("large", 1, 60_000)
+    assert slurm.limits_of("", nothing) == slurm.Limits(144, 144_000, 1440)
+    assert slurm.limits_of("a", held) == slurm.Limits(143, 140_000, 1440)
+    assert slurm.limits_of("b", nothing) == slurm.Limits(8, 500, 2970)
+    assert slurm.limits_of("a,b", nothing) == slurm.Limits(8, 500, 1440)
+    with pytest.raises(slurm.TabgapError, match="no partition grace.*: a, b"):
+        slurm.limits_of("grace", nothing)

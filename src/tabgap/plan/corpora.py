@@ -44,7 +44,7 @@ def plan_corpus(plan: Planner, name: str, shapes_from: str | None = None) -> Cor
             )
             download.is_shareable, download.config_key = False, f"corpora.{name}"
             downloaded = download.file("done")
-        needs = Needs(20 + pool / source.shards / 50, 1000, 1000, source.imports)
+        needs = Needs(20 + pool / source.shards / 50, 1000, 1000, source.imports, threads=8)
         shards = [
             plan.job(build_shard, needs, corpus=name, shard=shard)(
                 source=source,
