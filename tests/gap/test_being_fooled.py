@@ -141,7 +141,9 @@ def test_a_prior_that_replays_the_corpus_is_named_and_is_not_below_chance():
     replayed = [table + 0.001 * table.std().values * rng.normal(size=table.shape) for table in real]
     result = full([table.sample(140, random_state=rng) for table in replayed], real)
     assert result.copied > 0.95 and result.auc_high > 0.5
-    assert "mine replays real" in verdict({"a": "mine", "b": "real", **result}, None)
+    assert "mine replays real" in verdict(
+        pd.DataFrame([{"a": "mine", "b": "real", **result}]), "mine", "real"
+    )
 
 
 def test_columns_beyond_what_a_prior_is_asked_for_are_no_gap():
