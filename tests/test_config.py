@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 import tabgap
 from tabgap.config import is_another_tools, load_config
@@ -122,13 +123,19 @@ def test_planning_a_run_loads_no_heavy_library(project):
     assert not imported & {"torch", "xgboost", "sklearn", "matplotlib"}
 
 
-def test_the_conda_environment_has_each_dependency_at_its_pin():
+def test_the_conda_environment_has_each_dependency_at_its_pin_and_no_cuda():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    names = {re.match(r"[\w-]+", each)[0] for each in declared if not each.startswith("snakemake")}
-    pins = (ROOT / "envs/pins.txt").read_text().splitlines()
-    conda = yaml.safe_load((ROOT / "envs/tabgap.yaml").read_text())["dependencies"][-1]["pip"]
-    assert conda == [pin for pin in pins if pin.partition("==")[0] in names]
-    assert len(conda) == len(names)
+    names = {
+        each.name
+        for each in map(Requirement, declared)
+        if not each.marker or each.marker.evaluate()
+    }
+    *conda, _, pip = yaml.safe_load((ROOT / "envs/tabgap.yaml").read_text())["dependencies"][1:]
+    pins = [each.replace("pytorch-cpu", "torch").replace("=", "==") for each in conda] + pip["pip"]
+    assert set(pins) <= set((ROOT / "envs/pins.txt").read_text().splitlines())
+    missing = names - {pin.partition("==")[0] for pin in pins}
+    assert missing == {"snakemake", "snakemake-executor-plugin-slurm"}
+    assert not [pin for pin in pip["pip"] if re.match("torch=|xgboost=|nvidia|cuda|triton", pin)]
 
 
 def test_the_config_reference_is_current():

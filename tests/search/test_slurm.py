@@ -56,9 +56,9 @@ def test_a_run_outlives_a_cancelled_job_and_a_killed_controller(cluster, tmp_pat
 
 def test_a_job_that_can_never_start_stops_the_run_with_the_cause(cluster, project):
     toy.set_up(project)
-    too_long = ["--set-resources", "build_shard:slurm_extra='--time=99'"]
-    output = project.run(INDEX, *PROFILE, QUICK_POLLS, *too_long, succeeds=False, env=cluster.env)
-    assert "can never start, for SLURM's reason PartitionTimeLimit" in output.splitlines()[-1]
+    too_many = ["--set-resources", "build_shard:nodes=2", "build_shard:tasks=2"]
+    output = project.run(INDEX, *PROFILE, QUICK_POLLS, *too_many, succeeds=False, env=cluster.env)
+    assert "can never start, for SLURM's reason Partition" in output.splitlines()[-1]
     assert not cluster.ask("squeue", "--noheader")
 
 

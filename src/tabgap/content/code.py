@@ -8,6 +8,7 @@ import ast
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -50,10 +51,11 @@ def of_definition(dotted: str) -> str:
 
 @cache
 def package_version(name: str) -> str:
-    try:
-        return version(_DISTRIBUTIONS.get(name, name))
-    except PackageNotFoundError:
-        return "not installed"
+    """The same for a package's CPU and GPU builds, as a run and its jobs may have one each."""
+    for distribution in (_DISTRIBUTIONS.get(name, name), f"{name}-cpu"):
+        with suppress(PackageNotFoundError):
+            return version(distribution).partition("+")[0]
+    return "not installed"
 
 
 @cache
