@@ -12,11 +12,14 @@ from tabgap.parallel import Failure, attempt_each
 from tabgap.tables.table import Table
 from tabgap.tasks.scoring import score_models
 from tabgap.tasks.task import TABICL, WHOLE, Split, sampled, standardised
+from tabgap.training.loop import single_threaded
 from tabgap.training.network import Checkpoint
 from tabgap.training.settings import InferenceSettings
 
 # Fitting a power transform would take twice as long as such a model does.
 _FOR_SMALL = {"n_estimators": 4, "norm_methods": ["none"]}
+_LARGE = 50_000
+"""Cells from which members run one at a time. Each takes about 6 kB a cell on a CPU."""
 
 
 def score_checkpoint(
@@ -25,16 +28,21 @@ def score_checkpoint(
     seeds: Sequence[int],
     settings: InferenceSettings,
     contexts: Sequence[int] = (WHOLE,),
-    workers: int = 1,
+    threads: int = 1,
     timeout: float | None = None,
 ) -> pd.DataFrame:
     """A row for each task, context and seed, with its `auc` or the `reason` why it has none."""
-    model = partial(_predict, Checkpoint(path), settings)
-    return score_models({TABICL: model}, tasks, seeds, contexts, workers, timeout)
+    with single_threaded():  # torch's threads would not survive the fork
+        model = partial(_predict, Checkpoint(path), settings, threads)
+        return score_models({TABICL: model}, tasks, seeds, contexts, 1, timeout)
 
 
-def _predict(checkpoint: Checkpoint, settings: InferenceSettings, seen: Split) -> np.ndarray:
+def _predict(
+    checkpoint: Checkpoint, settings: InferenceSettings, threads: int, seen: Split
+) -> np.ndarray:
     chosen = (_FOR_SMALL if checkpoint.is_small else {}) | settings.model_dump(exclude_none=True)
+    if seen.train.size + seen.test.size >= _LARGE:
+        chosen |= {"batch_size": 1, "n_jobs": threads}
     # The device is first touched here, in the worker: CUDA does not survive a fork.
     classifier = checkpoint.classifier(**chosen, random_state=seen.seed)
     with warnings.catch_warnings():

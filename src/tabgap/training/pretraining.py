@@ -1,4 +1,4 @@
-"""Pre-train TabICL's own architecture, scaled down, on one core."""
+"""Pre-train TabICL's own architecture, scaled down, on one core or a GPU."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -17,6 +17,7 @@ def train(
     settings: TrainingSettings,
     seed: int,
     path: stored.AnyPath,
+    device: str | None = "cpu",
 ) -> dict[str, Any]:
     """Train on the usable draws of `draw_training_tables`, and save a checkpoint as tabicl does.
 
@@ -25,6 +26,6 @@ def train(
     """
     architecture = small_architecture(settings)
     build = partial(new_network, architecture)
-    network, summary = fit(build, logits, tables, reasons, settings, seed, device="cpu")
+    network, summary = fit(build, logits, tables, reasons, settings, seed, device=device)
     save_checkpoint(network, architecture, path)
     return summary
