@@ -45,7 +45,8 @@ performance:
   benchmarks:
     talent: {source: talent}
     tabarena: {source: tabarena}
-  limits: {rows: null, features: null}
+  limits: {rows: 20000, features: 250}   # so that every job ends within 24 hours: see docs/paper.md
+  timeout: 86400                    # as long as a job, so that no task is left out for being slow
   baselines:                        # LightGBM and CatBoost come with the `boosting` extra
     xgboost: {params: {n_estimators: 2000}, early_stopping: 50}
     lightgbm: {params: {n_estimators: 2000}, early_stopping: 50}

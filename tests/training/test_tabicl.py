@@ -59,6 +59,18 @@ def test_the_stock_classifier_reads_the_checkpoint_and_scores_the_same(trained):
     assert scores.auc[0] == pytest.approx(macro_auc(truth, expected))
 
 
+def test_a_large_tasks_score_does_not_depend_on_the_threads(trained, monkeypatch):
+    def auc(threads):
+        tasks, settings = [("iris", IRIS)], InferenceSettings()
+        return score_checkpoint(trained[0], tasks, [0], settings, threads=threads, timeout=60).auc[
+            0
+        ]
+
+    as_small = auc(1)
+    monkeypatch.setattr("tabgap.training.inference._LARGE", 0)
+    assert auc(2) == pytest.approx(as_small, abs=1e-3)
+
+
 def test_the_seed_alone_decides_the_checkpoint(tmp_path):
     settings = TrainingSettings(tables=TABLES | {"count": 10}, steps=2)
     files = []

@@ -17,7 +17,7 @@ from tabgap.performance import distances, standings
 from tabgap.performance.settings import SMALL
 from tabgap.plan.corpora import plan_corpus
 from tabgap.plan.planner import Planner, Stage, files
-from tabgap.plan.tasks import plan_tasks, task_needs
+from tabgap.plan.tasks import has_large_tasks, plan_tasks, task_needs
 from tabgap.runs.job import Context, File, Job, Needs, Timeout
 from tabgap.settings import Settings
 from tabgap.stored import AnyPath
@@ -69,7 +69,7 @@ def plan_performance(plan: Planner) -> Stage:
 
     def embedded(folder: str, tables: Sequence[File]) -> list[File]:
         """A file of tasks is shared out between the jobs. The prior has a file for each."""
-        needs = replace(task_needs(plan), imports=_RUNS_TABICL)
+        needs = replace(task_needs(plan), imports=_RUNS_TABICL, gpu=True)
         return [
             plan.job(embed_tables, needs, folder=folder, shard=shard)(
                 checkpoint=checkpoint,
@@ -146,15 +146,18 @@ def _plan_model(plan: Planner, prior: list[File]) -> tuple[AnyPath, Job | None]:
         job = plan.job(download_checkpoint, Needs(60), file=release.file)(file=release.file)
         job.is_shareable = False
         return job.file("checkpoint"), None
-    job = plan.job(pretrain_small_model, Needs(10 + settings.small.steps / 100, 2000))(
-        prior=prior, settings=settings.small, seed=settings.seed
+    job = plan.job(pretrain_small_model, Needs(10 + settings.small.steps / 100, 2000, gpu=True))(
+        prior=prior, settings=settings.small, seed=settings.seed, device=settings.inference.device
     )
     return job.file("checkpoint"), job
 
 
 def _plan_scores(plan: Planner, name: str, tasks: File, checkpoint: AnyPath) -> list[File]:
     settings, needs = plan.config.performance, task_needs(plan)
-    of_tabicl = needs if settings.model == SMALL else Needs(720, max(needs.mb, 8000))
+    of_tabicl = needs if settings.model == SMALL else Needs(720, 8000)
+    if has_large_tasks(plan):
+        # The baselines run side by side, and TabICL puts all of its threads on one task.
+        needs, of_tabicl = Needs(1440, 8000, 2000, threads=16), Needs(1440, 64_000, threads=16)
     jobs = []
     for shard in range(settings.shards):
         share, timeout = (shard, settings.shards), Timeout(settings.timeout)
@@ -167,7 +170,10 @@ def _plan_scores(plan: Planner, name: str, tasks: File, checkpoint: AnyPath) -> 
                 timeout=timeout,
             ),
             plan.job(
-                score_tabicl, replace(of_tabicl, imports=_RUNS_TABICL), benchmark=name, shard=shard
+                score_tabicl,
+                replace(of_tabicl, imports=_RUNS_TABICL, gpu=True),
+                benchmark=name,
+                shard=shard,
             )(
                 checkpoint=checkpoint,
                 tasks=tasks,
@@ -203,13 +209,17 @@ def draw_model_prior(
 
 
 def pretrain_small_model(
-    context: Context, prior: Sequence[AnyPath], settings: TrainingSettings, seed: int
+    context: Context,
+    prior: Sequence[AnyPath],
+    settings: TrainingSettings,
+    seed: int,
+    device: str | None,
 ) -> None:
     from tabgap.training.pretraining import train
 
     tables = dict(pair for path in prior for pair in read_shard(path))
     reasons = sorted(reason for path in prior for reason in list_shard(path).reason)
-    summary = train(tables, reasons, settings, seed, context.out("checkpoint"))
+    summary = train(tables, reasons, settings, seed, context.out("checkpoint"), device)
     stored.write_json(summary, context.out("summary"))
 
 

@@ -1,5 +1,6 @@
 """The jobs that turn a benchmark into a file of tasks."""
 
+from math import inf
 from pathlib import Path
 
 from tabgap.content import digests
@@ -9,15 +10,21 @@ from tabgap.plan.planner import Planner
 from tabgap.runs.job import Context, File, Needs, Unkeyed
 from tabgap.stored import AnyPath
 from tabgap.tables.shards import write_shard
+from tabgap.tables.table import MAX_COLUMNS, MAX_ROWS
 from tabgap.tasks.benchmarks import Benchmark, Derived
 from tabgap.tasks.task import TaskLimits, derive_tasks
 
 
 def task_needs(plan: Planner) -> Needs:
-    """For a job that holds or scores a benchmark's tasks. Uncut tasks need far more."""
-    settings = plan.config.performance
-    is_cut = settings.limits.rows and not any(of.published for of in settings.benchmarks.values())
-    return Needs(60, 3500) if is_cut else Needs(720, 32_000)
+    """For a job that holds a benchmark's tasks. Large ones need far more."""
+    is_whole = any(of.published for of in plan.config.performance.benchmarks.values())
+    return Needs(720, 32_000) if is_whole or has_large_tasks(plan) else Needs(60, 3500)
+
+
+def has_large_tasks(plan: Planner) -> bool:
+    """Whether the models may be given more rows or columns than a corpus's tables have."""
+    limits = plan.config.performance.limits
+    return (limits.rows or inf) > MAX_ROWS or (limits.features or inf) > MAX_COLUMNS
 
 
 def plan_tasks(plan: Planner, name: str) -> File:
