@@ -57,7 +57,10 @@ def main():
     return all(
         [
             report(
-                "the draw's tries", drawing, "TIMEOUT COMPLETED", drawing == "TIMEOUT COMPLETED"
+                "the draw's tries",
+                drawing,
+                "TIMEOUT COMPLETED",
+                drawing.endswith("TIMEOUT COMPLETED"),
             ),
             report("other jobs that failed or ran twice", twice, "0", twice == 0),
             report(

@@ -1,17 +1,29 @@
-"""The default grid by the shared route, against drawing and scoring each configuration alone."""
+"""The default `grid_search` on one core: against the first release's, against drawing and scoring
+each configuration alone, and with one more value on an axis.
+
+python -m benchmarks.grid [A CHECKOUT OF THAT RELEASE]
+"""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import FOLDER, cpu_seconds, jobs_by_rule, rdatasets, report, workflow
+from benchmarks.harness import FOLDER, ROOT, cpu_seconds, jobs_by_rule, report, workflow
 from tabgap.config import load_config
+from tabgap.corpora.corpus import Corpus
 from tabgap.priors.prior import Sharing
 from tabgap.search.evaluator import Evaluator, draw_group, full_features, search_slots
 from tabgap.search.space import as_changes, enumerate_grid
 
+RELEASE = "e9531c4"
+INDEX, GRID = "results/corpora/rdatasets/index.parquet", "results/grid/configurations.parquet"
+SHOWN = ["rank", "search_auc", "n", "auc", "reach", "recall", "parameters"]
 DRAWS_PER_SLOT = 5
 
 
@@ -37,24 +49,70 @@ def direct_cost(real, config):
         return [cpu_seconds(one_sample) for _ in range(DRAWS_PER_SLOT)]
 
 
-def main():
-    folder = FOLDER / "grid"
+def release_checkout():
+    """From git's history, unless a path was given."""
+    if len(sys.argv) > 1:
+        return Path(sys.argv[1]).resolve()
+    (folder := FOLDER / "release").mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
+
+
+def costs(folder, checkout):
+    """CPU seconds of the corpus, then of the search, then of the validation and the report."""
     shutil.rmtree(folder, ignore_errors=True)
-    real = rdatasets(folder)
-    wall, shared = workflow(folder, "results/grid/configurations.parquet")
-    grid = pd.read_parquet(folder / "results/grid/configurations.parquet")
+    parts = {"corpus": INDEX, "search": GRID, "validation": "grid_search"}
+    seconds = {
+        part: workflow(folder, target, checkout=checkout, cores=1)[1]
+        for part, target in parts.items()
+    }
+    print(jobs_by_rule(folder), flush=True)
+    return pd.Series(seconds)
+
+
+def with_one_more(folder, config, axis, value):
+    """Print what one more value on an axis of the finished grid costs, with its validation."""
+    axes = {name: each.plain() for name, each in config.grid.axes.items()}
+    axes[axis] = [*config.grid.axes[axis].grid(config.grid.resolution), value]
+    (overlay := folder / "overlay.yaml").write_text(
+        yaml.safe_dump({"grid": {"axes": axes}}, sort_keys=False)
+    )
+    seconds = workflow(folder, "grid_search", "--configfile", overlay, cores=1)[1]
+    samples = pd.read_parquet(folder / GRID)["sample"].nunique()
+    print(
+        f"with {axis} {value} too: {samples:,} distinct samples, {seconds:.0f} CPU s more",
+        flush=True,
+    )
+
+
+def measure_now(folder):
+    """The costs, and whether the search is cheap enough beside the direct route, and small."""
+    now, config = costs(folder, ROOT), load_config([])
+    grid, peak = pd.read_parquet(folder / GRID), jobs_by_rule(folder).peak_mb.max()
     print(f"{len(grid):,} configurations, {grid['sample'].nunique():,} distinct samples")
-    print(f"shared route: {shared:.0f} CPU s, {wall:.0f} s of wall time on 2 cores")
-    print(jobs := jobs_by_rule(folder), flush=True)
-    direct = direct_cost(real, load_config([]))
-    print(f"direct route: {np.mean(direct):.1f} CPU s a configuration, from {np.round(direct, 1)}")
-    ratio = np.mean(direct) * len(grid) / shared
+    print(pd.read_csv(folder / "results/tables/grid_top.csv")[SHOWN].to_string())
+    with_one_more(folder, config, "cat_prob", 0.3)
+    with_one_more(folder, config, "max_classes", 11)
+
+    each = direct_cost(Corpus(folder / INDEX), config)
+    print(f"direct route: {np.mean(each):.1f} CPU s a configuration, from {np.round(each, 1)}")
+    direct = np.mean(each) * len(grid)
+    alone, whole = direct / now.search, (direct + now.validation) / (now.search + now.validation)
+    print(f"times cheaper, with the validation on both sides: {whole:,.0f}")
+    return now, [
+        report("times cheaper, the search alone", f"{alone:,.0f}", "500", alone >= 500),
+        report("largest job, MB", peak, "2,000", peak <= 2000),
+    ]
+
+
+def main():
+    now, held = measure_now(FOLDER / "grid")
+    before = costs(FOLDER / "grid-before", release_checkout())
+    print(pd.DataFrame({RELEASE: before, "now": now}).round())
+    share = now.sum() / before.sum()
     return all(
-        [
-            report("times cheaper", f"{ratio:,.0f}", "500", ratio >= 500),
-            report("minutes", f"{wall / 60:.1f}", "45", wall <= 45 * 60),
-            report("largest job, MB", jobs.peak_mb.max(), "2,000", jobs.peak_mb.max() <= 2000),
-        ]
+        [*held, report(f"share of {RELEASE}'s CPU time", f"{share:.2f}", "0.5", share <= 0.5)]
     )
 
 

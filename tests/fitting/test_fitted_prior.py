@@ -21,7 +21,7 @@ from tabgap.priors.fitted import Fitted
 from tabgap.priors.fitted.dependence import shuffled_within_classes
 from tabgap.priors.fitted.model import Form
 from tabgap.priors.prior import draw
-from tabgap.search.validation import validate
+from tabgap.search.validation import Repeat, summary_of
 from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.source import Request, parse_source
@@ -202,7 +202,9 @@ def test_a_table_of_categories_counts_as_seen_and_a_shared_name_does_not():
     assert found == {"car": "mine/cars of 1997.csv"}
 
 
-def test_the_fit_and_the_validation_give_the_numbers_of_the_api(real, parts, base, forest, saved):
+def test_the_fit_and_the_validation_give_the_numbers_of_the_api(
+    real, parts, base, forest, saved, tmp_path
+):
     sets, settings = (
         {of: FEATURE_SETS[of] for of in ("full", "task")},
         ComparisonSettings(bootstrap_rounds=2),
@@ -221,7 +223,8 @@ def test_the_fit_and_the_validation_give_the_numbers_of_the_api(real, parts, bas
     expected = tabgap.compare(as_frames(own.load()), test, **keywords)
     assert fit[names].iloc[0].equals(expected[names].iloc[0])
 
-    validated = validate(forest, other, sets["full"], settings, 1, 0)
-    drawn = [draw(forest.sampler(), (64, 5), "validation", 0, 0, id) for id in other.index.index]
+    repeat = Repeat(forest, other, sets["full"], settings, 0, 0)
+    validated = summary_of([repeat.results({"default": {}}, 1, tmp_path)["default"]])
+    drawn = [draw(forest.sampler(), (64, 5), slot.seed) for slot in repeat.slots()]
     expected = tabgap.compare(drawn, as_frames(other.load()), **keywords)
     assert [validated[name] for name in names] == expected[names].iloc[0].tolist()
