@@ -23,6 +23,7 @@ class Context:
     scratch: Path
     """A folder that outlasts a kill, and lasts until anything but the job's `extends` changes."""
     threads: int = 1
+    """The cores that it was given. No result may depend on them, or on a GPU, beyond rounding."""
 
     def out(self, name: str) -> Path:
         """Where to write the output that the job's rule calls `name`."""

@@ -18,10 +18,11 @@ def train(
     path: stored.AnyPath,
     problem: Problem = "classification",
     scratch: stored.AnyPath | None = None,
+    device: str | None = None,
 ) -> dict[str, Any]:
     """As `train_model`, but for a small TabICL, which is saved as tabicl saves a checkpoint."""
     architecture = small_architecture(settings)
     build = partial(new_network, architecture)
-    network, summary = fit(build, logits, shards, settings, seed, problem, scratch)
+    network, summary = fit(build, logits, shards, settings, seed, problem, scratch, device)
     save_checkpoint(network, architecture, path)
     return summary

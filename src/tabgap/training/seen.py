@@ -7,6 +7,7 @@ import pandas as pd
 
 from tabgap import stored
 from tabgap.corpora.parts import Part
+from tabgap.priors.prior import Prior
 from tabgap.priors.real_targets import RealTargets
 from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import read_shard
@@ -23,6 +24,8 @@ def seen_tasks(
     fitted_to: Iterable[tuple[str, Table]] = (),
 ) -> pd.DataFrame:
     """Each `task` that is a near-copy of a table that the prior gave or was made from."""
+    if isinstance(prior, Prior) and not prior.can_copy:
+        shards = ()
     drawn = (
         (f"its training table {id} of shard {at}", table)
         for at, shard in enumerate(shards)
