@@ -7,7 +7,6 @@ import yaml
 
 import tabgap
 from tabgap.config import load_config
-from tabgap.corpora.parts import part_of
 from tabgap.features.task import is_learnable
 from tabgap.priors.prior import parse_prior
 from tabgap.tables.source import Entry, Request, Source
@@ -142,8 +141,3 @@ def test_real_targets_are_columns_of_real_rows(tmp_path):
     assert all(is_learnable(Table.from_frame(each, True)) for each in classes)
     for each in tabgap.sample("real_targets", 5, columns=2, tables=tables, regression=True):
         assert {*each.target} in ({*number}, {*(2 * number)})
-
-
-def test_real_targets_take_no_table_of_the_final_part_by_default():
-    entries = parse_prior("real_targets").params.tables.entries(Request("", 0))
-    assert len(entries) > 500 and {part_of(entry.origin) for entry in entries} == {"tuning"}

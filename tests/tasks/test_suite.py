@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabgap import fingerprint
+from tabgap.content import digests
+from tabgap.priors.prior import parse_prior
 from tabgap.tables.shards import list_shard
 from tabgap.tasks import regression
 from tabgap.tasks.suite import build_tasks, neighbours_agree, part_of, read_part, task_kinds
@@ -22,12 +23,20 @@ def test_the_tasks_and_their_parts_are_those_that_published_scores_rest_on(tasks
     tuning, final = ({name for name, _ in read_part(tasks, part)} for part in ("tuning", "final"))
     assert (len(tuning), len(final)) == (236, 193)
     assert tuning | final == set(list_shard(tasks).table)
-    assert fingerprint.of_values(sorted(tuning), sorted(final)) == "a8ef0daf1615e09a"
+    assert digests.of_values(sorted(tuning), sorted(final)) == "a8ef0daf1615e09a"
 
 
 @pytest.mark.parametrize("copies", ["iris", "pima", "wdbc|brca", "wisconsin|biopsy", "peng"])
 def test_a_table_that_several_sources_have_is_one_task(tasks, copies):
     assert list_shard(tasks).table.str.contains(f"/(?:{copies})", case=False).sum() == 1
+
+
+def test_real_targets_are_drawn_from_no_tasks_table_and_no_final_package(tasks):
+    drawn_from = parse_prior("real_targets").real_tables()
+    of_tasks = {name.partition("/")[2].partition(":")[0] for name in list_shard(tasks).table}
+    assert len(drawn_from) > 500 and any(name.startswith("MASS/") for name in of_tasks)
+    assert of_tasks.isdisjoint(drawn_from)
+    assert {part_of(id.partition("/")[0]) for id in drawn_from} == {"tuning"}
 
 
 def test_two_codings_of_one_table_share_a_part(tasks):

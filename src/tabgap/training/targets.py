@@ -72,7 +72,7 @@ class LeaderboardSettings(TrainSettings):
     """Which real tasks. Use `tuning` if you will choose or change a prior by the result."""
     fitted: Names = ["tabicl_v1", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
     """Priors that get a second row, `fitted_<name>`, with the columns of `fit_to`."""
-    fit_to: str = "rdatasets_tuning"
+    fit_to: str = "rdatasets_spare"
     """The real corpus whose columns those rows get."""
     against: str | None = None
     """The real corpus of the gaps. By default, the tables of `rdatasets` in the same `part`."""
@@ -96,7 +96,7 @@ class ImproveSettings(Training):
     higher, and each switch the other way."""
     mix_with: Names = ["tabicl_v2", "forest"]  # noqa: RUF012 (pydantic copies it)
     """The priors that it is mixed with, half and half."""
-    columns_of: str | None = "rdatasets_tuning"
+    columns_of: str | None = "rdatasets_spare"
     """The real corpus whose kinds of column it is given. null leaves that out."""
     reference: str = "tabicl_v2"
     """The prior that it is set beside, by training on each and testing on the other."""
