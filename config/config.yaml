@@ -43,5 +43,8 @@ grid:                               # the `grid_search` target, and what `optimi
     tree_n_estimators_lambda: {low: 0.3, high: 1, points: 2, when: *trees}
     mix_prob_mlp: {low: 0, high: 1, when: {prior_type: [mix_scm]}}
 
+train:                              # `tabgap train` takes its priors from the command line
+  budget: default                   # or quick, or large for a GPU
+
 performance:
   model: released                   # or v1.1, v2, small, or a checkpoint's path
