@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabgap import fingerprint
+from tabgap.content.digests import of_values
 from tabgap.tables.shards import list_shard
 from tabgap.tasks import regression
 from tabgap.tasks.suite import build_tasks, neighbours_agree, part_of, read_part, task_kinds
@@ -22,7 +22,7 @@ def test_the_tasks_and_their_parts_are_those_that_published_scores_rest_on(tasks
     tuning, final = ({name for name, _ in read_part(tasks, part)} for part in ("tuning", "final"))
     assert (len(tuning), len(final)) == (236, 193)
     assert tuning | final == set(list_shard(tasks).table)
-    assert fingerprint.of_values(sorted(tuning), sorted(final)) == "a8ef0daf1615e09a"
+    assert of_values(sorted(tuning), sorted(final)) == "a8ef0daf1615e09a"
 
 
 @pytest.mark.parametrize("copies", ["iris", "pima", "wdbc|brca", "wisconsin|biopsy", "peng"])

@@ -26,7 +26,8 @@ _MOST_OF_A_PACKAGE = 12
 _MIN_ROWS = 64
 _DERIVED_LIMITS = TaskLimits(features=64)
 _SAME_SOURCE = {"crx": "australian"}
-# Subsets and recodings of another task's table, which share no whole column with it.
+# Subsets and recodings of another task's table, which `_marks` misses. They were found by their
+# deciles and names, and are model-labelled.
 _DISGUISED_COPIES = """
     Ecdat/RetSchool KMsurv/channing MASS/Pima.te MASS/Pima.tr MASS/Pima.tr2 MASS/VA MASS/biopsy
     MASS/quine mosaicData/Galton openintro/heart_transplant palmerpenguins/penguins

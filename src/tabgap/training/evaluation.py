@@ -11,11 +11,11 @@ from tabgap.tasks.scoring import bounded_r2, macro_auc
 from tabgap.tasks.suite import Part, read_part, splits_of
 from tabgap.tasks.task import problem_of, split_rows, targets
 from tabgap.training.batches import Batch, as_batch, as_float32
-from tabgap.training.loop import choose_device, single_threaded
+from tabgap.training.loop import choose_device, one_thread
 from tabgap.training.model import Model, load_model
 
 
-@single_threaded()
+@one_thread()
 def score_model(
     path: stored.AnyPath, tasks: stored.AnyPath, part: Part, device: str | None = None
 ) -> pd.DataFrame:

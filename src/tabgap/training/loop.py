@@ -1,7 +1,6 @@
 """The training loop that every network shares: Muon, a schedule, and resuming after a kill."""
 
 import hashlib
-import inspect
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,7 +12,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tabgap import fingerprint, stored
+from tabgap import stored
+from tabgap.content.code import of_definition
+from tabgap.content.digests import of_values
 from tabgap.errors import TabgapError
 from tabgap.seeds import seed_for
 from tabgap.tables.table import Table
@@ -36,7 +37,7 @@ def choose_device(device: str | None) -> torch.device:
 
 
 @contextmanager
-def single_threaded() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Sums, and so weights and scores, would otherwise depend on the thread count."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -46,7 +47,7 @@ def single_threaded() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@single_threaded()
+@one_thread()
 def fit(
     build: Callable[[], Network],
     predict: Callable[[Network, Batch], torch.Tensor],
@@ -118,9 +119,9 @@ def _identity(predict: Callable[..., torch.Tensor], batches: Batches) -> str:
     cells = hashlib.sha256()
     for each in batches.cells:
         cells.update(repr(each.shape).encode() + each.tobytes())
-    code = [fingerprint.of_code(Path(file)) for file in (__file__, inspect.getfile(predict))]
+    code = [of_definition(module) for module in (__name__, predict.__module__)]
     run = batches.settings.plain(), batches.seed, batches.problem
-    return fingerprint.of_values(cells.hexdigest(), code, run, torch.__version__)
+    return of_values(cells.hexdigest(), code, run, torch.__version__)
 
 
 def _resume(path: Path, network: torch.nn.Module, optimiser: "Muon") -> list[float]:

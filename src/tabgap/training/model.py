@@ -225,6 +225,7 @@ class _Block(nn.Module):
         summaries = summaries.permute(0, 2, 4, 1, 3).flatten(3)
         by_column = self._update_columns(tables, by_column + self.take_summaries(3 * summaries))
         normed = _normed(by_column)
+        # Sums over columns keep one size whatever their count. The constants start them near 1.
         scale = tables.column_weights.amax(1).sqrt()[:, None, None, None]
         replies = summaries * self.summary_gates(normed) + self.summary_shifts(normed)
         replies = (replies * (scale * (2 / width))).unflatten(3, (self.heads, width))

@@ -1,8 +1,12 @@
 """Drawing from a prior: tables to train on, to test on, or to measure distances to."""
 
-import resource
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import c_double
 from dataclasses import replace
+from functools import partial
+from multiprocessing import RawValue
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +22,7 @@ from tabgap.tasks.task import MAX_CLASSES, Problem, TaskLimits, as_task
 from tabgap.training.settings import Budget, TrainingTables
 
 _MIN_ROWS = 16
+Loaded = TypeVar("Loaded")
 
 
 def draw_shard(
@@ -56,9 +61,12 @@ def draw_shard(
         raise ValueError(f"seed {seed} is not among the budget's {budget.seeds}")
     tables = budget.model.tables
     name, entries = _own_entries(prior, budget, problem, seed, tables.count)
-    start, share = _workers_cpu_seconds(), entries[shard::shards]
+    spent = RawValue(c_double)  # shared with the forked worker that draws
+    share = [
+        replace(each, load=partial(_timed, each.load, spent)) for each in entries[shard::shards]
+    ]
     write_shard(_usable(prior, name, share, tables, problem), path)
-    return {"draws": len(share), "cpu_seconds": _workers_cpu_seconds() - start}
+    return {"draws": len(share), "cpu_seconds": spent.value}
 
 
 def build_prior_tasks(
@@ -104,9 +112,12 @@ def _own_entries(
     return name, [entries[at] for at in hand[:count]]
 
 
-def _workers_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _timed(load: Callable[[], Loaded], spent: c_double) -> Loaded:
+    start = time.process_time()
+    try:
+        return load()
+    finally:
+        spent.value += time.process_time() - start
 
 
 def draw_reference_tables(
