@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.datasets import load_diabetes, load_iris
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 
 from tabgap.errors import TabgapError
+from tabgap.priors.forest import Forest
 from tabgap.tables.shards import Record, read_shard, write_shard
 from tabgap.tables.source import Entry, Source
 from tabgap.tables.table import Table
@@ -80,6 +81,17 @@ def test_order_padding_units_and_other_test_rows_change_no_prediction(trained):
         np.testing.assert_allclose(same, expected, atol=1e-3)
     others_changed = np.hstack([cells[:, :41], cells[:, 41:] * 50])
     np.testing.assert_allclose(predict(others_changed)[:, 0], expected[:, 0], atol=1e-3)
+
+
+def test_a_prior_of_independent_columns_does_not_turn_round_on_correlated_ones(tmp_path):
+    model = {"tables": TABLES | {"count": 60}, "steps": 120, "batch_rows": 64}
+    budget = Budget(model=model)
+    draw_shard(Forest(source="forest"), budget, 0, tmp_path / "shard")
+    train_model([tmp_path / "shard"], budget.model, 0, tmp_path / "model")
+    cancer = load_breast_cancer(as_frame=True).frame
+    copies = cancer.iloc[:, [0] * 20 + [2] * 20 + [-1]]
+    tasks = write_tasks(tmp_path / "tasks", cancer=cancer, copies=copies)
+    assert score_model(tmp_path / "model", tasks, "all").score.min() > 0.85
 
 
 def test_a_killed_run_goes_on_to_the_same_file(trained, tmp_path, monkeypatch):

@@ -95,6 +95,8 @@ class _Tables(NamedTuple):
     """Tables × classes: equal shares for a mean over classes, and 0 for padding."""
     column_weights: Tensor
     """Tables × columns: the same for columns, with 0 for constant ones."""
+    own_shares: Tensor
+    """Tables × columns: 1 for a column that no other repeats, and 1/k for each of k copies."""
     not_itself: Tensor
     """Rows × context rows: keeps a row from attending to its own label."""
 
@@ -111,13 +113,14 @@ class Model(nn.Module):
         self.blocks = nn.ModuleList(_Block(width) for _ in range(blocks))
         self.output = _ChannelLinear(width, 1)
         nn.init.normal_(self.embed_rows.bias)
-        # If the prior has no missing cells, they then count as typical ones and not as noise.
+        # A prior may have no missing cells or related columns. Those inputs must not then be noise.
         nn.init.zeros_(self.embed_cells.weight[:, 0])
+        nn.init.zeros_(self.embed_cells.weight[:, -len(_CORRELATION_POWERS) :])
 
     def forward(self, batch: Batch) -> Tensor:
         """Tables × classes × the rows after the context: logits, or standard scores."""
         rows, known = batch.features.shape[2], batch.context.shape[2]
-        cell_inputs, varies, tied_share = _describe_cells(batch.features, known)
+        cell_inputs, varies, tied_share, own_shares = _describe_cells(batch.features, known)
         cells = self.embed_cells(cell_inputs)
         cells = (cells - cells[..., :known].mean(3, keepdim=True)) * varies[:, None, :, None]
         tables = _Tables(
@@ -125,6 +128,7 @@ class Model(nn.Module):
             cells.flatten(1, 2)[..., :known].mT,
             _equal_shares(batch.context.any(2)),
             _equal_shares(varies),
+            own_shares,
             torch.eye(rows, known, device=cells.device) * -1e4,
         )
         row_inputs, class_share = _describe_labels(batch.context, rows, self.problem)
@@ -142,8 +146,8 @@ class Model(nn.Module):
         return self.output(by_row)[:, 0]
 
 
-def _describe_cells(features: Tensor, known: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each cell's inputs, whether each column varies, and its share of repeated values.
+def _describe_cells(features: Tensor, known: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each cell's inputs; and whether each column varies, its share of ties, and its own share.
 
     All are relative to the context rows alone, and none depends on a label.
     """
@@ -163,7 +167,7 @@ def _describe_cells(features: Tensor, known: int) -> tuple[Tensor, Tensor, Tenso
     powers = (correlations**power for power in _CORRELATION_POWERS)
     related = [(each / each.abs().sum(2, keepdim=True).clamp(min=1)) @ scores for each in powers]
     inputs = torch.stack([is_missing.float(), scores, 1.7 * rank, *waves, *related], 1)
-    return inputs, is_new > 0, tied_share
+    return inputs, is_new > 0, tied_share, 1 / (1 + correlations.square().sum(2))
 
 
 def _describe_labels(context: Tensor, rows: int, problem: Problem) -> tuple[Tensor, Tensor]:
@@ -228,7 +232,10 @@ class _Block(nn.Module):
         # Sums over columns keep one size whatever their count. The constants start them near 1.
         scale = tables.column_weights.amax(1).sqrt()[:, None, None, None]
         replies = summaries * self.summary_gates(normed) + self.summary_shifts(normed)
-        replies = (replies * (scale * (2 / width))).unflatten(3, (self.heads, width))
+        # Otherwise correlated columns add up, and turn round the predictions of a model whose
+        # prior had none: each block then overcorrects the one before.
+        replies = replies * (scale * tables.own_shares[:, None, :, None] * (2 / width))
+        replies = replies.unflatten(3, (self.heads, width))
         replies = replies.permute(0, 3, 1, 4, 2).reshape(count, -1, width * columns)
         from_columns = (replies @ tables.cells.flatten(1, 2)).view(count, -1, classes, rows)
 
