@@ -1,7 +1,6 @@
 """The training loop that every network shares: Muon, a schedule, and resuming after a kill."""
 
 import hashlib
-import inspect
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +13,8 @@ import torch
 from torch.nn import functional
 
 from tabgap import progress, stored
-from tabgap.content import digests
+from tabgap.content.code import of_definition
+from tabgap.content.digests import of_values
 from tabgap.errors import TabgapError
 from tabgap.seeds import seed_for
 from tabgap.tasks.task import Problem
@@ -35,7 +35,7 @@ def choose_device(device: str | None) -> torch.device:
 
 
 @contextmanager
-def single_threaded() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Sums, and so weights and scores, would otherwise depend on the thread count."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -45,7 +45,7 @@ def single_threaded() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@single_threaded()
+@one_thread()
 def fit(
     build: Callable[[], Network],
     predict: Callable[[Network, Batch], torch.Tensor],
@@ -116,9 +116,9 @@ def _identity(predict: Callable[..., torch.Tensor], batches: Batches) -> str:
     cells = hashlib.sha256()
     for each in batches.cells:
         cells.update(repr(each.shape).encode() + each.tobytes())
-    code = [digests.of_file(Path(file)) for file in (__file__, inspect.getfile(predict))]
+    code = [of_definition(module) for module in (__name__, predict.__module__)]
     run = batches.settings.plain(), batches.seed, batches.problem
-    return digests.of_values(cells.hexdigest(), code, run, torch.__version__)
+    return of_values(cells.hexdigest(), code, run, torch.__version__)
 
 
 def _resume(path: Path, network: torch.nn.Module, optimiser: "Muon") -> list[float]:

@@ -1,8 +1,12 @@
 """Drawing from a prior: tables to train on, to test on, or to measure distances to."""
 
-import resource
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import c_double
 from dataclasses import replace
+from functools import partial
+from multiprocessing import RawValue
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +23,7 @@ from tabgap.training.settings import TrainingTables
 
 _MIN_ROWS = 16
 _SAVED_POOL = 10  # times the count, so that two seeds share few of a large dump's tables
+Loaded = TypeVar("Loaded")
 
 
 def draw_shard(
@@ -52,9 +57,10 @@ def draw_shard(
     The count of `draws`, and the `cpu_seconds` that they took, without the prior's imports.
     """
     entries = _entries(prior, f"model-prior-{seed}", tables, problem)
-    start, share = _workers_cpu_seconds(), entries[shard::shards]
+    spent = RawValue(c_double)  # shared with the forked worker that draws
+    share = [replace(of, load=partial(_timed, of.load, spent)) for of in entries[shard::shards]]
     write_shard(_usable(prior, share, tables, problem), path)
-    return {"draws": len(share), "cpu_seconds": _workers_cpu_seconds() - start}
+    return {"draws": len(share), "cpu_seconds": spent.value}
 
 
 def build_prior_tasks(
@@ -87,9 +93,12 @@ def _entries(prior: Source, name: str, tables: TrainingTables, problem: Problem)
     return [saved[at] for at in np.sort(rng_for(name).permutation(len(saved))[: tables.count])]
 
 
-def _workers_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _timed(load: Callable[[], Loaded], spent: c_double) -> Loaded:
+    start = time.process_time()
+    try:
+        return load()
+    finally:
+        spent.value += time.process_time() - start
 
 
 def draw_reference_tables(
