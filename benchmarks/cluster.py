@@ -1,7 +1,7 @@
 """The grid on a real one-node SLURM, from the shipped script and profile, with 2 minutes a job.
 
-A slow prior makes the grid's draw outlast the limit. The first controller is killed while a job
-runs, and its successor has to outlive its own limit. Nearly all of the time is spent waiting.
+A slow prior makes the grid's draw outlast the limit. The controller has to outlive its own limit
+too, and is later killed while a job runs. Nearly all of the time is spent waiting.
 """
 
 import shutil
@@ -31,8 +31,8 @@ def project_in(folder):
     return project
 
 
-def is_validating(jobs):
-    return (jobs.rule.str.contains("validate") & (jobs.state == "RUNNING")).any()
+def is_scoring(jobs):
+    return (jobs.rule.str.contains("score_grid") & (jobs.state == "RUNNING")).any()
 
 
 def main():
@@ -41,13 +41,13 @@ def main():
     with local_cluster() as cluster:
         cluster.ask("scontrol", "update", "PartitionName=grace", "MaxTime=2")
         start, first = time.monotonic(), cluster.submit(remote.folder, "grid_search")
-        cluster.until(is_validating, first)
+        cluster.until(is_scoring, first)
         cluster.ask("scancel", "--signal=KILL", "--full", first)
         second = cluster.submit(remote.folder, "grid_search")
         jobs = cluster.until(lambda jobs: jobs.state[second] == "COMPLETED", second)
     print(jobs.to_string(), f"\n{(time.monotonic() - start) / 60:.0f} minutes")
 
-    log = (remote.folder / f"tabgap-{second}.log").read_text()
+    log = "".join(path.read_text() for path in remote.folder.glob("tabgap-*.log"))
     tries = jobs.drop([first, second]).groupby("rule").state.agg(" ".join)
     drawing, twice = tries.pop("rule_draw_grid_wildcards_0"), (tries != "COMPLETED").sum()
     restarts = log.count("the controller will start again")
@@ -60,7 +60,7 @@ def main():
                 "the draw's tries",
                 drawing,
                 "TIMEOUT COMPLETED",
-                drawing.endswith("TIMEOUT COMPLETED"),
+                drawing.endswith("TIMEOUT COMPLETED") and "This is try 2" in log,
             ),
             report("other jobs that failed or ran twice", twice, "0", twice == 0),
             report(

@@ -7,7 +7,7 @@ localrules:
     count_corpora,
 
 
-# Fetch a corpus's files, on the machine that runs Snakemake: compute nodes may be offline.
+# Fetch a corpus's files, where the controller runs: other nodes may be offline.
 use rule job as download_corpus with:
     input:
         unpack(inputs_of("download_corpus")),

@@ -54,6 +54,7 @@ class Bridge:
         self._run = Run(self.results, Path(config.reuse_from or config.results))
         self._tries = self._run.state / "tries"
         """How often each job was sent to a cluster, for a controller that goes on after another."""
+        self._waits_told = {"None"}
         workflow._prepare_dag = self._preparing(workflow._prepare_dag)
 
     # What the rules' directives ask.
@@ -187,7 +188,8 @@ class Bridge:
             say(f"\ntabgap: {cause}")
         if TERMINAL in os.environ:  # the command that started the run gives its own account
             return os._exit(STOPPED) if causes else None
-        if not failed and (report := self._plan.find("build_report", {})):
+        report, asked = self._plan.find("build_report", {}), self._workflow.dag_settings
+        if report and not (failed or asked.until or asked.omit_from):
             census = stored.read_frame(report.arguments["census"]["corpora"])
             say("\n".join([*census_lines(census), f"Report: {report.outputs['page']}"]))
 
@@ -203,10 +205,10 @@ class Bridge:
                     cluster.wait_for_earlier_jobs(name, pause)
             return
         controller = cluster.Allocation.leave()
-        cluster.wait_for_earlier_jobs(name, pause)
         if not controller.is_restarted:
             shutil.rmtree(self._tries, ignore_errors=True)
         self._tries.mkdir(exist_ok=True)
+        cluster.wait_for_earlier_jobs(name, pause)
         self._fit_requests(cache(partial(cluster.limits_of, controller=controller)))
         workflow.executor_settings.jobname_prefix = name
         executor = workflow.executor_plugin.executor
@@ -252,11 +254,14 @@ class Bridge:
             status = found.get(each.external_jobid, cluster.Status(cluster.COMPLETED, ""))
             what = f"{each.job.name} (SLURM job {each.external_jobid})"
             if status.can_never_start:
-                cluster.cancel(id for id, other in found.items() if not other.has_ended)
+                cluster.cancel(cluster.unfinished(found))
                 stop(
                     f"{what} can never start, for SLURM's reason {status.reason}. "
                     f"It asked for {_request(each.job)}. Change the profile, and run again."
                 )
+            if status.state == "PENDING" and status.reason not in self._waits_told:
+                self._waits_told.add(status.reason)
+                say(f"{what} is waiting, for SLURM's reason {status.reason}.")
             if not status.has_ended:
                 yield each
             elif status.state == cluster.COMPLETED:
@@ -289,6 +294,7 @@ class Bridge:
     def _take_up_tries(self, running: list[Any]) -> None:
         """Or else a job that outlasts each controller would be on its first try for ever."""
         for job in running:
+            _request(job)  # now, so that a wrong partition stops the run before its first job
             if (counted := self._tries / self._order_of(job).stem).exists():
                 if (tries := stored.read_json(counted)) > job.restart_times:
                     job.attempt = tries

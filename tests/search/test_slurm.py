@@ -1,8 +1,11 @@
+import asyncio
 import shutil
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
+from tabgap.bridge import Bridge
 from tabgap.runs import cluster as slurm
 from tests.conftest import ROOT, Project
 from tests.search.slurm import local_cluster, why_there_can_be_none
@@ -60,6 +63,18 @@ def test_a_job_that_can_never_start_stops_the_run_with_the_cause(cluster, projec
     output = project.run(INDEX, *PROFILE, QUICK_POLLS, *too_many, succeeds=False, env=cluster.env)
     assert "can never start, for SLURM's reason Partition" in output.splitlines()[-1]
     assert not cluster.ask("squeue", "--noheader")
+
+
+def test_a_failed_query_loses_no_job_and_a_forgotten_job_is_not_waited_for(monkeypatch):
+    executor, job = Mock(), Mock(external_jobid="7")
+
+    async def still_active():
+        return [each async for each in Bridge._follow(Mock(), executor, [job], "tabgap-")]
+
+    monkeypatch.setattr(slurm, "statuses", Mock(side_effect=[slurm.TabgapError("down"), {}]))
+    assert asyncio.run(still_active()) == [job] and not executor.mock_calls
+    assert asyncio.run(still_active()) == []
+    executor.report_job_success.assert_called_once_with(job)  # whose outputs Snakemake then checks
 
 
 def test_a_partitions_limits_include_those_of_its_qos(monkeypatch):

@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +140,10 @@ def statuses(name: str) -> dict[str, Status]:
     return {row[0]: Status(*row[1:3]) for row in rows if row[-1].startswith(name)}
 
 
+def unfinished(found: Mapping[str, Status]) -> list[str]:
+    return [id for id, status in found.items() if not status.has_ended]
+
+
 def cancel(ids: Iterable[str]) -> None:
     if ids := list(ids):
         with suppress(TabgapError):  # as when one has just ended
@@ -148,10 +152,10 @@ def cancel(ids: Iterable[str]) -> None:
 
 def wait_for_earlier_jobs(name: str, pause: float) -> None:
     """Let the jobs of a controller that was killed end, so that their work is kept."""
-    told = False
-    while live := {id: of for id, of in statuses(name).items() if not of.has_ended}:
-        cancel(id for id, status in live.items() if status.can_never_start)
-        if not told:
-            say(f"Waiting for an earlier run's jobs. To drop them: scancel {' '.join(live)}")
-        told = True
+    if live := unfinished(found := statuses(name)):
+        say(f"Waiting for an earlier run's jobs. To drop them: scancel {' '.join(live)}")
+    while unfinished(found):
+        cancel(id for id, status in found.items() if status.can_never_start)
         time.sleep(pause)
+        with suppress(TabgapError):  # SLURM is restarting, and will be asked again
+            found = statuses(name)
