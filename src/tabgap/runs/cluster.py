@@ -70,16 +70,16 @@ class Limits:
 
 
 def limits_of(partition: str, controller: Allocation) -> Limits:
-    """Of a partition, of the default one if none is named, or the least of several with commas between them."""
+    """The named partition's, or else the default one's. Of several, as in `a,b`, the least."""
     lines = _ask("scontrol", "--all", "--oneliner", "show", "partition")
     found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
     known = {each["PartitionName"]: each for each in found if each}
     default = [name for name, each in known.items() if each["Default"] == "YES"]
     names = partition.split(",") if partition else default
     if not names or not known.keys() >= set(names):
+        lacking = f"partition {partition}" if partition else "default partition"
         raise TabgapError(
-            f"this cluster has no {f'partition {partition}' if partition else 'default partition'}. "
-            f"Name one of these in the profile: {', '.join(known)}."
+            f"this cluster has no {lacking}. Name one of these in the profile: {', '.join(known)}."
         )
     each = (vars(_limits(known[name], controller)).values() for name in names)
     return Limits(*map(min, zip(*each, strict=True)))
