@@ -11,7 +11,7 @@ if (ROOT / "src").is_dir():
     search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
-from tabgap.bridge import Bridge
+from tabgap.bridge import Bridge, tables
 from tabgap.config import CORPUS_NAME
 
 BRIDGE = Bridge(workflow)
@@ -33,12 +33,6 @@ wildcard_constraints:
     suite=r"\w+-\w+",
     seed=r"\d+",
     shard=r"\d+",
-
-
-def tables(*names, prefix=""):
-    """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
-    csv = {f"{name}_csv": f"<results>/tables/{prefix}{name}.csv" for name in names}
-    return {name: f"<results>/tables/{prefix}{name}.parquet" for name in names} | csv
 
 
 rule job:

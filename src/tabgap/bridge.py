@@ -36,6 +36,17 @@ def _stopping(opening: str = "") -> Iterator[None]:
         stop(f"{opening}{error}")
 
 
+def _plain_path(file: str) -> Path:
+    """From Python 3.12 a path keeps what it was made of, and Snakemake's files do not pickle."""
+    return Path(str(file))
+
+
+def tables(*names: str, prefix: str = "") -> dict[str, str]:
+    """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
+    csv = {f"{name}_csv": f"<results>/tables/{prefix}{name}.csv" for name in names}
+    return {name: f"<results>/tables/{prefix}{name}.parquet" for name in names} | csv
+
+
 class Bridge:
     def __init__(self, workflow: Any) -> None:
         """Load the config, and plan every job that it describes."""
@@ -159,7 +170,7 @@ class Bridge:
         for job in self._plan.jobs.values():
             patterns = self._workflow.get_rule(job.rule).output
             job.outputs = job.outputs or {
-                name: Path(apply_wildcards(pattern, job.wildcards))
+                name: _plain_path(apply_wildcards(pattern, job.wildcards))
                 for name, pattern in patterns.items()
             }
         jobs = self._plan.jobs.values()
@@ -178,7 +189,7 @@ class Bridge:
             if self._workflow.executor_plugin.name == "slurm":
                 self._take_up_tries(running)
             self._run.prepare(
-                {self._makers[Path(job.output[0])]: Path(job.log[0]) for job in running}
+                {self._makers[Path(job.output[0])]: _plain_path(job.log[0]) for job in running}
             )
         self._run.show_progress(lambda: sum(map(dag.finished, running)))
 
