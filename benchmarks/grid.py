@@ -91,7 +91,8 @@ def measure_now(folder):
     now, config = costs(folder, ROOT), load_config([])
     grid, peak = pd.read_parquet(folder / GRID), jobs_by_rule(folder).peak_mb.max()
     print(f"{len(grid):,} configurations, {grid['sample'].nunique():,} distinct samples")
-    print(pd.read_csv(folder / "results/tables/grid_top.csv")[SHOWN].to_string())
+    print((top := pd.read_csv(folder / "results/tables/grid_top.csv"))[SHOWN].to_string())
+    failed = (top.status != "ok").sum()
     with_one_more(folder, config, "cat_prob", 0.3)
     with_one_more(folder, config, "max_classes", 11)
 
@@ -101,6 +102,7 @@ def measure_now(folder):
     alone, whole = direct / now.search, (direct + now.validation) / (now.search + now.validation)
     print(f"times cheaper, with the validation on both sides: {whole:,.0f}")
     return now, [
+        report("failed validations", failed, "0", failed == 0),
         report("times cheaper, the search alone", f"{alone:,.0f}", "500", alone >= 500),
         report("largest job, MB", peak, "2,000", peak <= 2000),
     ]

@@ -223,7 +223,7 @@ def test_the_fit_and_the_validation_give_the_numbers_of_the_api(
     expected = tabgap.compare(as_frames(own.load()), test, **keywords)
     assert fit[names].iloc[0].equals(expected[names].iloc[0])
 
-    repeat = Repeat(forest, other, sets["full"], settings, 0, 0)
+    repeat = Repeat(forest, other, sets["full"], settings, 0, 0, 60)
     validated = summary_of([repeat.results({"default": {}}, 1, tmp_path)["default"]])
     drawn = [draw(forest.sampler(), (64, 5), slot.seed) for slot in repeat.slots()]
     expected = tabgap.compare(drawn, as_frames(other.load()), **keywords)

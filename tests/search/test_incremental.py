@@ -69,7 +69,9 @@ def test_one_more_value_describes_and_scores_only_what_is_new(real, tmp_path):
 def test_a_winners_validation_does_not_depend_on_the_other_winners(real, tmp_path):
     seen = search_slots(real, 20, 0)
     held_out, settings = real.only(unseen(real, seen).index), ComparisonSettings(bootstrap_rounds=2)
-    first, second = (Repeat(TABICL, held_out, FEATURE_SETS["full"], settings, 0, n) for n in (0, 1))
+    first, second = (
+        Repeat(TABICL, held_out, FEATURE_SETS["full"], settings, 0, n, 60) for n in (0, 1)
+    )
     winners = {"1": {"cat_prob": 1.0}, "2": {"max_classes": 3}}
     together = first.results(winners, 1, tmp_path / "together")
     assert together["1"]["measurement"] != together["2"]["measurement"]

@@ -136,6 +136,7 @@ def _plan_validation(
             full=plan.feature_sets()["full"],
             settings=config.comparison.model_copy(update=changed | {"match_rows": True}),
             repeat=(of, repeat),
+            timeout=Timeout(config.grid.timeout),
         )
         for of, file in {search: candidates, "default": None}.items()
         for repeat in range(settings.repeats)
@@ -256,11 +257,13 @@ def validate(
     full: FeatureSet,
     settings: ComparisonSettings,
     repeat: tuple[str, int],
+    timeout: Timeout,
 ) -> None:
     """`repeat` names the search too, so that no two jobs share a scratch folder."""
     named = stored.read_json(candidates) if candidates else validation.DEFAULT
     held_out = (corpus := real.open()).only(unseen(corpus, search_slots(corpus, *slots)).index)
-    results = validation.Repeat(prior, held_out, full, settings, slots[1], repeat[1]).results(
+    run = validation.Repeat(prior, held_out, full, settings, slots[1], repeat[1], timeout)
+    results = run.results(
         {name: each["changes"] for name, each in named.items()}, context.threads, context.scratch
     )
     stored.write_json(results, context.out("results"))

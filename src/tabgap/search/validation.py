@@ -44,6 +44,8 @@ class Repeat:
     settings: ComparisonSettings
     seed: int
     number: int
+    timeout: float
+    """Seconds for one slot's draws."""
 
     def results(
         self, candidates: Mapping[str, dict[str, Any]], workers: int, scratch: Path
@@ -79,7 +81,7 @@ class Repeat:
         sharing, settings = self.prior.sharing(), list(map(json.loads, keys))
         recipes = {slot: sharing.recipes(settings, slot.seed) for slot in self.slots()}
         records: dict[str, list[Record]] = {key: [] for key in keys}
-        drawn = draw_recipes(self.prior, recipes, workers, self.prior.timeout)
+        drawn = draw_recipes(self.prior, recipes, workers, self.timeout)
         for slot, tables in progress.track(drawn, "validating", len(recipes)):
             own = {key: tables[recipe] for key, recipe in zip(keys, recipes[slot], strict=True)}
             if failed := {key: each for key, each in own.items() if isinstance(each, Failure)}:
