@@ -36,6 +36,17 @@ def _stopping(opening: str = "") -> Iterator[None]:
         stop(f"{opening}{error}")
 
 
+def _plain_path(file: str) -> Path:
+    """From Python 3.12 a path keeps what it was made of, and Snakemake's files do not pickle."""
+    return Path(str(file))
+
+
+def tables(*names: str, prefix: str = "") -> dict[str, str]:
+    """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
+    csv = {f"{name}_csv": f"<results>/tables/{prefix}{name}.csv" for name in names}
+    return {name: f"<results>/tables/{prefix}{name}.parquet" for name in names} | csv
+
+
 class Bridge:
     def __init__(self, workflow: Any) -> None:
         """Load the config, and plan every job that it describes."""
@@ -54,6 +65,7 @@ class Bridge:
         self._run = Run(self.results, Path(config.reuse_from or config.results))
         self._tries = self._run.state / "tries"
         """How often each job was sent to a cluster, for a controller that goes on after another."""
+        self._waits_told = {"None"}
         workflow._prepare_dag = self._preparing(workflow._prepare_dag)
 
     # What the rules' directives ask.
@@ -158,7 +170,7 @@ class Bridge:
         for job in self._plan.jobs.values():
             patterns = self._workflow.get_rule(job.rule).output
             job.outputs = job.outputs or {
-                name: Path(apply_wildcards(pattern, job.wildcards))
+                name: _plain_path(apply_wildcards(pattern, job.wildcards))
                 for name, pattern in patterns.items()
             }
         jobs = self._plan.jobs.values()
@@ -177,7 +189,7 @@ class Bridge:
             if self._workflow.executor_plugin.name == "slurm":
                 self._take_up_tries(running)
             self._run.prepare(
-                {self._makers[Path(job.output[0])]: Path(job.log[0]) for job in running}
+                {self._makers[Path(job.output[0])]: _plain_path(job.log[0]) for job in running}
             )
         self._run.show_progress(lambda: sum(map(dag.finished, running)))
 
@@ -187,7 +199,8 @@ class Bridge:
             say(f"\ntabgap: {cause}")
         if TERMINAL in os.environ:  # the command that started the run gives its own account
             return os._exit(STOPPED) if causes else None
-        if not failed and (report := self._plan.find("build_report", {})):
+        report, asked = self._plan.find("build_report", {}), self._workflow.dag_settings
+        if report and not (failed or asked.until or asked.omit_from):
             census = stored.read_frame(report.arguments["census"]["corpora"])
             say("\n".join([*census_lines(census), f"Report: {report.outputs['page']}"]))
 
@@ -203,10 +216,10 @@ class Bridge:
                     cluster.wait_for_earlier_jobs(name, pause)
             return
         controller = cluster.Allocation.leave()
-        cluster.wait_for_earlier_jobs(name, pause)
         if not controller.is_restarted:
             shutil.rmtree(self._tries, ignore_errors=True)
         self._tries.mkdir(exist_ok=True)
+        cluster.wait_for_earlier_jobs(name, pause)
         self._fit_requests(cache(partial(cluster.limits_of, controller=controller)))
         workflow.executor_settings.jobname_prefix = name
         executor = workflow.executor_plugin.executor
@@ -252,11 +265,14 @@ class Bridge:
             status = found.get(each.external_jobid, cluster.Status(cluster.COMPLETED, ""))
             what = f"{each.job.name} (SLURM job {each.external_jobid})"
             if status.can_never_start:
-                cluster.cancel(id for id, other in found.items() if not other.has_ended)
+                cluster.cancel(cluster.unfinished(found))
                 stop(
                     f"{what} can never start, for SLURM's reason {status.reason}. "
                     f"It asked for {_request(each.job)}. Change the profile, and run again."
                 )
+            if status.state == "PENDING" and status.reason not in self._waits_told:
+                self._waits_told.add(status.reason)
+                say(f"{what} is waiting, for SLURM's reason {status.reason}.")
             if not status.has_ended:
                 yield each
             elif status.state == cluster.COMPLETED:
@@ -289,6 +305,7 @@ class Bridge:
     def _take_up_tries(self, running: list[Any]) -> None:
         """Or else a job that outlasts each controller would be on its first try for ever."""
         for job in running:
+            _request(job)  # now, so that a wrong partition stops the run before its first job
             if (counted := self._tries / self._order_of(job).stem).exists():
                 if (tries := stored.read_json(counted)) > job.restart_times:
                     job.attempt = tries

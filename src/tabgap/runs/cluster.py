@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,16 +70,16 @@ class Limits:
 
 
 def limits_of(partition: str, controller: Allocation) -> Limits:
-    """Of a partition, of the default one if none is named, or the least of several with commas between them."""
+    """The named partition's, or else the default one's. Of several, as in `a,b`, the least."""
     lines = _ask("scontrol", "--all", "--oneliner", "show", "partition")
     found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
     known = {each["PartitionName"]: each for each in found if each}
     default = [name for name, each in known.items() if each["Default"] == "YES"]
     names = partition.split(",") if partition else default
     if not names or not known.keys() >= set(names):
+        lacking = f"partition {partition}" if partition else "default partition"
         raise TabgapError(
-            f"this cluster has no {f'partition {partition}' if partition else 'default partition'}. "
-            f"Name one of these in the profile: {', '.join(known)}."
+            f"this cluster has no {lacking}. Name one of these in the profile: {', '.join(known)}."
         )
     each = (vars(_limits(known[name], controller)).values() for name in names)
     return Limits(*map(min, zip(*each, strict=True)))
@@ -140,6 +140,10 @@ def statuses(name: str) -> dict[str, Status]:
     return {row[0]: Status(*row[1:3]) for row in rows if row[-1].startswith(name)}
 
 
+def unfinished(found: Mapping[str, Status]) -> list[str]:
+    return [id for id, status in found.items() if not status.has_ended]
+
+
 def cancel(ids: Iterable[str]) -> None:
     if ids := list(ids):
         with suppress(TabgapError):  # as when one has just ended
@@ -148,10 +152,10 @@ def cancel(ids: Iterable[str]) -> None:
 
 def wait_for_earlier_jobs(name: str, pause: float) -> None:
     """Let the jobs of a controller that was killed end, so that their work is kept."""
-    told = False
-    while live := {id: of for id, of in statuses(name).items() if not of.has_ended}:
-        cancel(id for id, status in live.items() if status.can_never_start)
-        if not told:
-            say(f"Waiting for an earlier run's jobs. To drop them: scancel {' '.join(live)}")
-        told = True
+    if live := unfinished(found := statuses(name)):
+        say(f"Waiting for an earlier run's jobs. To drop them: scancel {' '.join(live)}")
+    while unfinished(found):
+        cancel(id for id, status in found.items() if status.can_never_start)
         time.sleep(pause)
+        with suppress(TabgapError):  # SLURM is restarting, and will be asked again
+            found = statuses(name)
