@@ -14,7 +14,7 @@ from tabgap.tables.table import Table
 from tabgap.tasks.scoring import score_models
 from tabgap.tasks.suite import read_part
 from tabgap.tasks.task import TABICL, WHOLE, Split, sampled, standardised
-from tabgap.training.loop import single_threaded
+from tabgap.training.loop import one_thread
 from tabgap.training.network import Checkpoint
 from tabgap.training.settings import InferenceSettings
 
@@ -34,7 +34,7 @@ def score_checkpoint(
     timeout: float | None = None,
 ) -> pd.DataFrame:
     """A row for each task, context and seed, with its `auc` or the `reason` why it has none."""
-    with single_threaded():  # torch's threads would not survive the fork
+    with one_thread():  # torch's threads would not survive the fork
         model = partial(_predict, Checkpoint(path), settings, threads)
         return score_models({TABICL: model}, tasks, seeds, contexts, 1, timeout)
 
