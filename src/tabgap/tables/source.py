@@ -24,6 +24,7 @@ SOURCES = {
     "tabfm": "tabgap.corpora.tabfm:TabFM",
     "folder": "tabgap.corpora.folder:Folder",
     "kept": "tabgap.corpora.kept:Kept",
+    "tabgap_v1": "tabgap.priors.tabgap_v1:TabgapV1",
     "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
     "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
@@ -45,6 +46,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 """Settings of the built-in priors that have a name of their own."""
 BUILT_IN_PRIORS = (
+    "tabgap_v1",
     "tabicl_v1",
     "tabicl_v2",
     "forest",

@@ -57,6 +57,7 @@ class LeaderboardSettings(TrainSettings):
 
     priors: Names = Field(
         [
+            "tabgap_v1",
             "tabicl_v1",
             "tabicl_v1_mlp",
             "tabicl_v1_tree",
@@ -94,7 +95,7 @@ class ImproveSettings(Training):
     parameters: dict[str, list[Any]] | None = None
     """Values to try for the prior's own parameters. By default, each number is tried lower and
     higher, and each switch the other way."""
-    mix_with: Names = ["tabicl_v2", "forest"]  # noqa: RUF012 (pydantic copies it)
+    mix_with: Names = ["tabgap_v1", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
     """The priors that it is mixed with, half and half."""
     columns_of: str | None = "rdatasets_spare"
     """The real corpus whose kinds of column it is given. null leaves that out."""
