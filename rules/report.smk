@@ -24,6 +24,8 @@ use rule job as build_section with:
         "<results>/logs/build_section/{stage}.log",
     wildcard_constraints:
         stage=r"\w+",
+    params:
+        figures=lambda wildcards, output: Path(str(output.figures)),  # for the captions
 
 
 # Join the sections into one self-contained page.

@@ -89,7 +89,7 @@ def test_a_function_is_sampled_by_its_seed():
         (lambda: tabgap.compare(pd.DataFrame({"a": [1]}), "uci"), "one DataFrame"),
         (lambda: tabgap.compare(3, "uci"), "one int"),
         (lambda: tabgap.compare(["a", "b"], "uci"), "a table of a is"),
-        (lambda: tabgap.compare([], "uci"), "no table"),
+        (lambda: tabgap.compare([], "uci"), "0 usable tables"),
         (lambda: tabgap.compare(pairs(0), pairs(1), rounds=0), "rounds"),
         (lambda: tabgap.compare(pairs(0), pairs(1), feature_sets=["ful"]), "'full'"),
         (lambda: tabgap.compare(pairs(0), pairs(1), seed="one"), "seed"),

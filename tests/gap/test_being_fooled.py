@@ -76,8 +76,9 @@ def test_duplicates_and_tables_on_both_sides_are_left_out_and_listed():
 
 def test_a_feature_set_that_nothing_yields_gets_a_reason_and_no_number():
     a, b = ([table.round().astype(str) for table in noise(seed, 25, 70)] for seed in (0, 1))
-    result = tabgap.compare(a, b, rounds=2)
-    assert list(result.feature_set) == ["full", "scalars", "histograms"]
+    sets = ["full", "scalars", "histograms", "col_hists", "corr_hists"]
+    result = tabgap.compare(a, b, feature_sets=sets, rounds=2)
+    assert list(result.feature_set) == sets[:3]
     assert set(result.attrs["not_compared"]) == {"col_hists", "corr_hists"}
     assert result.notna().all(axis=None)
 

@@ -23,7 +23,7 @@ from tabgap.tables.source import parse_source
 from tests.priors.stock import stock_v1, stock_v2
 
 
-@pytest.mark.parametrize("prior", ["tabicl_v1", "tabicl_v2", "forest"])
+@pytest.mark.parametrize("prior", ["tabgap_v1", "tabicl_v1", "tabicl_v2", "forest"])
 def test_the_seed_alone_decides_a_table(prior):
     first = tabgap.sample(prior, 3, rows=80, columns=5)
     np.random.seed(1), torch.manual_seed(1)
@@ -102,10 +102,10 @@ def test_the_interpolated_activation_is_tabicls_up_to_rounding():
 
 def test_interpolation_is_used_only_when_asked_for():
     exact, fast = (
-        tabgap.sample("tabicl_v1", 8, rows=200, columns=9, prior_type="mlp_scm", interpolate=choice)
-        for choice in (False, True)
+        [ours(engine.draw_v1, params, seed, 200) for seed in range(8)]
+        for params in (V1Params(prior_type="mlp_scm", interpolate=on) for on in (False, True))
     )
-    assert 0 < sum(a.equals(b) for a, b in zip(exact, fast, strict=True)) < 8
+    assert 0 < sum(map(np.array_equal, exact, fast)) < 8
 
 
 def test_a_draw_leaves_tabicl_and_torch_as_they_were():

@@ -78,7 +78,7 @@ def test_another_seed_adds_only_its_own_jobs(before):
 
 
 def test_time_limits_and_the_place_of_the_results_change_no_recipe(before):
-    corpora = {"tabicl": {"source": "tabicl_v1", "timeout": 7}}
+    corpora = {"tabicl": {"source": "tabicl_v1", "params": {"interpolate": True}, "timeout": 7}}
     performance = {"model": "small", "timeout": 7}
     after = recipes(corpora=corpora, grid={"timeout": 7}, performance=performance, results="else")
     assert not changed(before, after)

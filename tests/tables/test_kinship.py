@@ -8,7 +8,7 @@ import pytest
 import tabgap
 from benchmarks.kinship import CHANGES, changed, exports, named, own_scales
 from examples.my_prior import sample
-from tabgap import fingerprint
+from tabgap.content import digests
 from tabgap.corpora import uci
 from tabgap.tables.copies import find_copies
 from tabgap.tables.families import find_families
@@ -112,7 +112,7 @@ def test_a_chain_of_small_renamings_does_not_join_its_ends():
 
 def test_equal_names_give_a_label_that_depends_on_nothing_else():
     found = find_families(with_names("date PM10", "PM10 date"))
-    assert found["0"] == found["1"] == "columns:" + fingerprint.of_values(["PM10", "date"])
+    assert found["0"] == found["1"] == "columns:" + digests.of_values(["PM10", "date"])
 
 
 def test_labels_follow_from_content_and_not_from_ids_or_order():

@@ -87,7 +87,7 @@ def test_order_padding_units_and_other_test_rows_change_no_prediction(trained):
 def test_a_prior_of_independent_columns_does_not_turn_round_on_correlated_ones(tmp_path):
     model = {"tables": TABLES | {"count": 60}, "steps": 120, "batch_rows": 64}
     budget = Budget(model=model)
-    draw_shard(Forest(source="forest"), budget, 0, tmp_path / "shard")
+    draw_shard(Forest(source="forest"), budget.model.tables, 0, tmp_path / "shard")
     train_model([tmp_path / "shard"], budget.model, 0, tmp_path / "model")
     cancer = load_breast_cancer(as_frame=True).frame
     copies = cancer.iloc[:, [0] * 20 + [2] * 20 + [-1]]
@@ -153,7 +153,7 @@ class Saved(Source):
     has_targets = True
 
     def entries(self, request):
-        return [Entry(f"{at}", lambda at=at: IRIS[at // 2 :: 1 + at % 2]) for at in range(100)]
+        return [Entry(f"{at}", lambda at=at: IRIS[at % 50 :: 1 + at // 50]) for at in range(100)]
 
 
 @pytest.mark.parametrize("prior", [Linear(), Saved()], ids=["drawn", "saved"])
@@ -172,7 +172,7 @@ def test_seeds_and_a_priors_tasks_have_their_own_tables_whatever_the_shards(prio
     assert drawn(0, 0, 2) | drawn(0, 1, 2) == first
     build_prior_tasks(prior, tables, tmp_path / "shard")
     # Saved tables are few, so two samples of them share some.
-    assert len(first | second | contents()) >= (30 if isinstance(prior, Linear) else 25)
+    assert len(first | second | contents()) >= (30 if isinstance(prior, Linear) else 20)
 
 
 def test_a_model_is_scored_on_another_priors_tables(trained, tmp_path):

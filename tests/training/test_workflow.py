@@ -15,16 +15,21 @@ from tests.conftest import shell
 from tests.workflow import toy
 
 PRIORS = """
+import numpy as np
+
+
 def honest(rng, rows, columns, regression=False):
     features = rng.normal(size=(rows, columns - 1))
     signal = features @ rng.normal(size=columns - 1)
     return features, signal if regression else signal > 0
 
 
-def blind(rng, rows, columns, blank=True, fragile=False):
+def contrary(rng, rows, columns, twins=True, fragile=False):
     assert not fragile, "it broke"
-    features, target = honest(rng, rows, columns)
-    return features * (not blank), target
+    if not twins:
+        return honest(rng, rows, columns)
+    # Each row's nearest neighbour has the other label.
+    return np.tile(rng.normal(size=(rows // 2, columns - 1)), (2, 1)), np.arange(rows) < rows / 2
 """
 TABLES = {"count": 16, "rows": 64, "max_features": 4}
 SMALL = {"tasks": 30, "budget": {"seeds": 2, "model": {"tables": TABLES, "steps": 24, "blocks": 1}}}
@@ -48,9 +53,9 @@ def test_the_better_prior_wins_and_an_edit_costs_only_its_own_models(project):
         models = (project.results / "train/models/train").glob("*/*/model.pt")
         return {path: path.stat().st_mtime_ns for path in models}
 
-    answer = train(project, "bad:blind good:honest")
+    answer = train(project, "bad:contrary good:honest")
     best, worst = answer["results"]
-    assert (best["prior"], worst["prior"]) == ("good.honest", "bad.blind")
+    assert (best["prior"], worst["prior"]) == ("good.honest", "bad.contrary")
     assert best["score_low"] < best["score"] < best["score_high"] and best["ms_per_table"] > 0
     (difference,) = answer["differences"]
     assert difference["difference_low"] > 0.2
@@ -58,11 +63,11 @@ def test_the_better_prior_wins_and_an_edit_costs_only_its_own_models(project):
     assert {row["model"] for row in answer["baselines"]} == {"logistic_regression", "random_forest"}
 
     before = trained_at()
-    toy.edit(project.folder / "bad.py", "(not blank), target", "(not blank), ~target")
-    text = shell("tabgap train bad:blind good:honest", project.folder)
+    toy.edit(project.folder / "bad.py", "< rows / 2", ">= rows / 2")
+    text = shell("tabgap train bad:contrary good:honest", project.folder)
     assert "(random forest)" in text and "This budget could detect" in text
     retrained = {path.parts[-3] for path, time in trained_at().items() if time != before[path]}
-    assert retrained == {"bad.blind"} and len(before) == 4
+    assert retrained == {"bad.contrary"} and len(before) == 4
 
 
 def test_only_a_task_that_a_prior_saw_is_left_out(project):
@@ -82,7 +87,7 @@ def test_regression_and_mistakes(project):
     answer = train(project, "good:honest --regression")
     assert answer["problem"] == "regression" and 0 < answer["results"][0]["score"] < 1
     for words, message in {
-        "bad:blind --regression": "its target is not continuous",
+        "bad:contrary --regression": "its target is not continuous",
         "uci": "use the prior real_targets",
         "forest --budget quik": "did you mean 'quick'?",
     }.items():
@@ -90,15 +95,15 @@ def test_regression_and_mistakes(project):
 
 
 def test_improve_finds_the_switch_and_counts_the_candidate_that_failed(project):
-    answer = json.loads(shell("tabgap improve good:blind --json", project.folder))
-    assert answer["is_better"] and answer["steps"][1]["step"] == "set blank to False"
+    answer = json.loads(shell("tabgap improve good:contrary --json", project.folder))
+    assert answer["is_better"] and answer["steps"][1]["step"] == "set twins to False"
     failed = {row["change"]: row for row in answer["trials"] if row["failure"]}
     assert "it broke" in failed["set fragile to True"]["failure"]
     assert failed["set fragile to True"]["score"] is None
-    assert "blank: false" in (project.folder / answer["recipe"]).read_text()
+    assert "twins: false" in (project.folder / answer["recipe"]).read_text()
     assert "20 of 20 draws" in shell(f"tabgap check {answer['recipe']}", project.folder)
 
-    folder = project.results / "improve/good.blind/improving"
+    folder = project.results / "improve/good.contrary/improving"
     searched, confirmed = (
         pd.concat(map(pd.read_parquet, folder.glob(f"{stage}/*/*.parquet"))).query("on == 'real'")
         for stage in ("[123]", "confirm")

@@ -122,7 +122,9 @@ def test_init_keeps_what_exists_and_the_dry_runs_of_the_guides_work(tmp_path):
     assert "wrote  profiles/slurm/profile.yaml" in shell("tabgap init", tmp_path)
     assert (tmp_path / "config/config.yaml").read_text() == "seeds: [7]"
     for page in (f"docs/{name}.md" for name in ("cluster", "paper", "performance", "fitted-prior")):
-        lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+        lines = [
+            line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+        ]
         runs = [line.partition("#")[0] for line in lines if line.startswith("tabgap run")]
         assert runs
         for line in runs:

@@ -58,6 +58,7 @@ def plan_leaderboard(plan: Planner) -> Stage:
             shards=models[row][0].shards,
             tasks=plan_real_tasks(plan, settings),
             part=settings.part,
+            sets={name: FEATURE_SETS[name] for name in ("full", "traits", "task")},
         ).file("distances")
     joined = plan.job(join_leaderboard)(
         trained=files(summed, "results", "scores", "left_out", "costs"),
@@ -99,11 +100,15 @@ def measure_prior(
 
 
 def locate_real_tasks(
-    context: Context, shards: Sequence[AnyPath], tasks: AnyPath, part: Part
+    context: Context,
+    shards: Sequence[AnyPath],
+    tasks: AnyPath,
+    part: Part,
+    sets: Mapping[str, FeatureSet],
 ) -> None:
     from tabgap.training.covering import task_distances
 
-    stored.write_frame(task_distances(shards, tasks, part), context.out("distances"))
+    stored.write_frame(task_distances(shards, tasks, part, sets), context.out("distances"))
 
 
 def join_leaderboard(

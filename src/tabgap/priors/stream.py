@@ -57,6 +57,11 @@ class PriorStream(IterableDataset):
     **params
         The prior's own parameters.
 
+    Yields
+    ------
+    tuple of torch.Tensor
+        `X, y, d, seq_lens, train_sizes`, as tabicl's `PriorDataset` gives them.
+
     Attributes
     ----------
     replaced

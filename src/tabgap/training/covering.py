@@ -1,6 +1,6 @@
 """On one task, does the prior whose tables lie nearer to it train the better model?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,32 +9,33 @@ from tabgap import stored
 from tabgap.corpora.parts import Part
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import collect
-from tabgap.features.sets import FEATURE_SETS
+from tabgap.features.sets import FeatureSet
 from tabgap.gap.neighbours import nearest
 from tabgap.seeds import rng_for
 from tabgap.tasks.suite import read_part
 from tabgap.training.prior_tables import read_drawn
 
-SETS = ("full", "traits", "task")
 _NEIGHBOURS = 5
 _SHUFFLES = 2000
 _FEWEST_PRIORS = 4
 
 
 def task_distances(
-    shards: Sequence[stored.AnyPath], tasks: stored.AnyPath, part: Part
+    shards: Sequence[stored.AnyPath],
+    tasks: stored.AnyPath,
+    part: Part,
+    sets: Mapping[str, FeatureSet],
 ) -> pd.DataFrame:
     """For each `task` and `feature_set`, the mean `distance` to its 5 nearest training tables.
 
     The tasks alone set the features' scale, so that it is the same for every prior.
     """
-    sets = {name: FEATURE_SETS[name] for name in SETS}
     drawn, real = (
         collect(tables.items(), {id: id for id in tables}, sets, FeatureSettings())
         for tables in (read_drawn(shards)[0], dict(read_part(tasks, part)))
     )
     found = []
-    for name in SETS:
+    for name in sets:
         points, queries = drawn[name].vectors, real[name].vectors
         spread = np.where(np.ptp(queries, axis=0), queries.std(axis=0), np.inf)
         distances = nearest(queries / spread, points / spread, _NEIGHBOURS)[0].mean(axis=1)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,10 @@ def _predict(
     classifier = checkpoint.classifier(**chosen, random_state=seen.seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The following categorical columns have a cardinality")
-        return classifier.fit(seen.train, seen.labels).predict_proba(seen.test)
+        classifier.fit(seen.train, seen.labels)
+        # OpenMP would wait for ever on any threads that this one had started before the fork.
+        with ThreadPoolExecutor(1) as new_thread:
+            return new_thread.submit(classifier.predict_proba, seen.test).result()
 
 
 def embed(

@@ -26,7 +26,7 @@ _ATTEMPTS = 100
 class TabgapV1Params(Settings):
     max_classes: int = Field(10, ge=2)
     """The most classes of a target."""
-    binary: float = Field(0.35, ge=0, le=1)
+    binary: float = Field(0.45, ge=0, le=1)
     """The share of targets that have two classes."""
     nonlinear: float = Field(0.6, ge=0, le=1)
     """The share of targets with causes that depend on them in a nonlinear way."""
@@ -265,14 +265,15 @@ class _GrowingTable:
         """Cells go missing in the same rows, at random, or by another variable or the target."""
         rng = self.rng
         noise = partial(rng.normal, size=self.rows)
-        shared = noise()
+        shared, typical = noise(), log_uniform(rng, 0.005, 0.5)
+        if rng.random() < 0.5:
+            shared += rng.normal(0, 1.5) * self._as_numbers(self.target_node)[0]
         for column in np.flatnonzero(rng.random(self.width) < rng.random() ** 2 + 0.1):
-            if rng.random() < 0.3:
-                shared = noise() + rng.normal(0, 1.5) * self._as_numbers(self.target_node)[0]
-            if (way := rng.random()) < 0.4:
+            if (way := rng.random()) < 0.7:
                 cause = shared
-            elif way < 0.7 or not self.nodes:
+            elif way < 0.85 or not self.nodes:
                 cause = noise()
             else:
                 cause = self._as_numbers(self.nodes[rng.integers(len(self.nodes))])[0] + noise() / 2
-            features[column, ndtr(standardised(cause)) < log_uniform(rng, 0.005, 0.5)] = np.nan
+            share = typical if rng.random() < 0.6 else log_uniform(rng, 0.005, 0.5)
+            features[column, ndtr(standardised(cause)) < share] = np.nan

@@ -11,9 +11,9 @@ KINDS = {
     "skewed": 0.17,
     "count": 0.08,
     "zero_inflated": 0.04,
-    "binary": 0.44,
-    "ordered": 0.22,
-    "unordered": 0.22,
+    "binary": 0.22,
+    "ordered": 0.11,
+    "unordered": 0.11,
 }
 """Each kind of column, with its weight."""
 
