@@ -7,10 +7,10 @@ import pandas as pd
 
 from tabgap.errors import TabgapError, TooFewTables
 from tabgap.features.catalogue import TRAITS, Trait
-from tabgap.features.profile import FeatureSettings
+from tabgap.features.profile import FeatureSettings, Profile
 from tabgap.features.samples import Samples
-from tabgap.features.sets import featurize_table
-from tabgap.features.traits import readings
+from tabgap.features.task import task
+from tabgap.features.traits import readings, traits
 from tabgap.gap.discriminator import MIN_FAMILIES
 from tabgap.tables.table import Table
 
@@ -234,7 +234,8 @@ def table_traits(table: Table) -> pd.DataFrame:
     'yes'
     """
     values: dict[str, float] = {}
-    for name, vectors in featurize_table(table, ["traits", "task"], FeatureSettings()).items():
+    profile = Profile(table, FeatureSettings())
+    for name, vectors in {"traits": traits(profile), "task": task(profile)}.items():
         values |= pd.DataFrame(readings(name, vectors)).mean().dropna().to_dict()
     rows = [
         (name, trait.part, trait.label, values[name], _of_one_table(trait, values[name]))

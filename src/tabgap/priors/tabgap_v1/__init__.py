@@ -28,7 +28,7 @@ class TabgapV1Params(Settings):
     """The most classes of a target."""
     binary: float = Field(0.45, ge=0, le=1)
     """The share of targets that have two classes."""
-    nonlinear: float = Field(0.6, ge=0, le=1)
+    nonlinear: float = Field(0.85, ge=0, le=1)
     """The share of targets with causes that depend on them in a nonlinear way."""
     noise: float = Field(0.5, gt=0)
     """A target's noise, over its signal. A table has from a third of this to three times it."""
@@ -181,6 +181,9 @@ class _GrowingTable:
             self.target_node = hidden[0]
         elif is_ordered:
             self.target = ordered(rng, hidden[0], classes)
+            if is_binary and rng.random() < 0.4:
+                rare = log_uniform(rng, 0.04, 0.3)
+                self.target = (hidden[0] > np.quantile(hidden[0], 1 - rare)).astype(int)
             self.target_node = standardised(self.target) if rng.random() < 0.6 else hidden[0]
         else:
             self.target = self.target_node = unordered(rng, hidden)
