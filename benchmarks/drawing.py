@@ -1,4 +1,4 @@
-"""The TabICL priors against untouched tabicl: how fast they draw, and whether they draw the same.
+"""How fast the priors draw beside untouched tabicl, and whether TabICL's two draw the same.
 
 The routes take turns, table by table, so that a busy machine slows them alike.
 """
@@ -19,6 +19,7 @@ from tabgap.errors import UnusableTable
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.task import task_names
 from tabgap.priors.prior import slot_shapes
+from tabgap.priors.tabgap_v1 import TabgapV1
 from tabgap.priors.tabicl import engine
 from tabgap.priors.tabicl.params import V1Params, V2Params
 from tabgap.seeds import rng_for, seed_globals
@@ -106,12 +107,23 @@ def v2():
     ]
 
 
+def own_prior():
+    def untouched_v2(seed, shape):
+        return stock_v2(seed, shape[0], min_features=shape[1] - 1, max_features=shape[1] - 1)
+
+    sampler = TabgapV1(source="tabgap_v1").sampler()
+    routes = {"tabicl": untouched_v2, "own": lambda seed, shape: sampler(rng_for(seed), *shape)}
+    _, took = race(routes, [(256, 3 + seed % 23) for seed in range(115)])
+    return faster("tabgap_v1 against v2", took.tabicl / took.own, 10)
+
+
 def main():
     real = slot_shapes(rdatasets().shapes(), TABLES, seed=0)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         own = [(512, None)] * TABLES
-        return all([*v2(), *v1("v1 at rdatasets' shapes", real), *v1("v1 at its own shapes", own)])
+        held = [own_prior(), *v2(), *v1("v1 at rdatasets' shapes", real)]
+        return all([*held, *v1("v1 at its own shapes", own)])
 
 
 if __name__ == "__main__":

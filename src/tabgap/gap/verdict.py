@@ -8,7 +8,10 @@ import pandas as pd
 from tabgap.features.sets import PARTS
 from tabgap.gap.results import REPLAYS, replay_notice
 
-CAVEAT = "The features describe what kind of table it is, and cannot see drift in values."
+CAVEAT = (
+    "The features describe what kind of table it is, and cannot see drift in values. "
+    "Closer does not mean better: `tabgap train` says which prior trains the better model."
+)
 WIDE = 0.25
 """An AUC interval wider than this says little."""
 _GRADES = {  # the first that any part earns is the verdict on the whole
