@@ -5,23 +5,28 @@ python -m benchmarks.grid [A CHECKOUT OF THAT RELEASE]
 """
 
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import FOLDER, ROOT, cpu_seconds, jobs_by_rule, report, workflow
+from benchmarks.harness import (
+    FOLDER,
+    RELEASE,
+    ROOT,
+    cpu_seconds,
+    jobs_by_rule,
+    release_checkout,
+    report,
+    workflow,
+)
 from tabgap.config import load_config
 from tabgap.corpora.corpus import Corpus
 from tabgap.priors.prior import Sharing
 from tabgap.search.evaluator import Evaluator, draw_group, full_features, search_slots
 from tabgap.search.space import as_changes, enumerate_grid
 
-RELEASE = "e9531c4"
 INDEX, GRID = "results/corpora/rdatasets/index.parquet", "results/grid/configurations.parquet"
 SHOWN = ["rank", "search_auc", "n", "auc", "reach", "recall", "parameters"]
 DRAWS_PER_SLOT = 5
@@ -47,16 +52,6 @@ def direct_cost(real, config):
 
     with threadpool_limits(1):
         return [cpu_seconds(one_sample) for _ in range(DRAWS_PER_SLOT)]
-
-
-def release_checkout():
-    """From git's history, unless a path was given."""
-    if len(sys.argv) > 1:
-        return Path(sys.argv[1]).resolve()
-    (folder := FOLDER / "release").mkdir(parents=True, exist_ok=True)
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    return folder
 
 
 def costs(folder, checkout):

@@ -13,19 +13,34 @@ from tabgap.corpora.corpus import Corpus
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "results" / "measurements"
+RELEASE = "e9531c4"
 
 
 def workflow(folder, *arguments, checkout=ROOT, cores=2):
     """Run the real workflow in `folder`. Gives wall seconds and CPU seconds, start-up included."""
+    words = [*arguments, "--cores", cores, "--snakefile", checkout / "Snakefile"]
+    return timed(folder, "snakemake", *words, checkout=checkout)
+
+
+def timed(folder, module, *arguments, checkout=ROOT):
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", str(cores)]
+    command = [sys.executable, "-m", module, *map(str, arguments)]
     env = os.environ | {"TABGAP_CACHE": str(folder / "cache")}  # so that nothing is done already
     env["PYTHONPATH"] = str(checkout / "src")
     start, before = time.perf_counter(), _children_cpu()
     with (folder / "workflow.log").open("a") as log:
-        command += ["--snakefile", checkout / "Snakefile"]
         subprocess.run(command, cwd=folder, env=env, stdout=log, stderr=log, check=True)
     return time.perf_counter() - start, _children_cpu() - before
+
+
+def release_checkout():
+    """From git's history, unless a path was given."""
+    if len(sys.argv) > 1:
+        return Path(sys.argv[1]).resolve()
+    (folder := FOLDER / "release").mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
 
 
 def _children_cpu():

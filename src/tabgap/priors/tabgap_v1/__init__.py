@@ -74,7 +74,7 @@ def _draw(
     """The features, as columns × rows, and the target."""
     table = _GrowingTable(params, rng, rows, width)
     # The target is the cause of the columns, their effect, or somewhere among them.
-    causes = rng.choice([0, width, rng.integers(width + 1)], p=[0.35, 0.4, 0.25])
+    causes = rng.choice([0, width, int(rng.integers(width + 1))], p=[0.35, 0.4, 0.25])
     if rng.random() < params.grouped:
         # The first few columns, and half of the targets, describe a group and not a row.
         of_groups = int(rng.random() ** 4 * width)
@@ -267,7 +267,10 @@ class _GrowingTable:
     def hide_cells(self, features: np.ndarray) -> None:
         """Cells go missing in the same rows, at random, or by another variable or the target."""
         rng = self.rng
-        noise = partial(rng.normal, size=self.rows)
+
+        def noise() -> np.ndarray:
+            return rng.normal(size=self.rows)
+
         shared, typical = noise(), log_uniform(rng, 0.005, 0.5)
         if rng.random() < 0.5:
             shared += rng.normal(0, 1.5) * self._as_numbers(self.target_node)[0]
