@@ -143,7 +143,8 @@ def test_samples_of_a_long_table_that_share_no_row_are_copies():
 
 
 def test_the_same_features_with_other_labels_are_a_copy():
-    a, b = (named(tabgap.sample("forest", 6, columns=8, max_classes=most)) for most in (8, 9))
+    tables = tabgap.sample("forest", 6, columns=8)
+    a, b = named(tables), named(table.assign(target=table.x0 > table.x1) for table in tables)
     assert find_copies(a, b) == {id: id for id, _ in a}
 
 
