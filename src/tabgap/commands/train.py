@@ -100,7 +100,7 @@ def improve(
 ) -> None:
     """Search for changes that make a prior train a better model, and write them as a recipe.
 
-    It runs the target improve_prior, which takes about half an hour on 2 cores.
+    It runs the target improve_prior, which takes about 25 CPU minutes at the quick budget.
     """
     from tabgap import stored
     from tabgap.commands import outcome
