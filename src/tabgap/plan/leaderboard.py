@@ -24,11 +24,11 @@ from tabgap.plan.training import (
     plan_real_tasks,
     shown_of,
 )
-from tabgap.priors.prior import Prior
 from tabgap.runs.job import Context, Needs
 from tabgap.stored import AnyPath
 from tabgap.tables.source import Request
 from tabgap.tasks.task import Problem
+from tabgap.training.prior_tables import form_for
 
 
 def plan_leaderboard(plan: Planner) -> Stage:
@@ -41,7 +41,7 @@ def plan_leaderboard(plan: Planner) -> Stage:
         priors[f"fitted_{name}"] = Trainee(plan.prior(name, "leaderboard.fitted"), fit, fitted_to)
     summed, models = plan_comparison(plan, "leaderboard", settings, priors)
     sets = {name: FEATURE_SETS[name] for name in ("full", *PARTS)}
-    gaps, distances = {}, {}
+    tasks, gaps, distances = plan_real_tasks(plan, settings), {}, {}
     for row, trainee in priors.items():
         imports = DISCRIMINATING + imports_of(trainee.prior)
         gaps[row] = plan.job(measure_prior, Needs(30, 3000, 0, imports), prior=row)(
@@ -56,7 +56,7 @@ def plan_leaderboard(plan: Planner) -> Stage:
         ).file("gaps")
         distances[row] = plan.job(locate_real_tasks, Needs(20, 3000), prior=row)(
             shards=models[row][0].shards,
-            tasks=plan_real_tasks(plan, settings),
+            tasks=tasks,
             part=settings.part,
             sets={name: FEATURE_SETS[name] for name in ("full", "traits", "task")},
         ).file("distances")
@@ -81,9 +81,7 @@ def measure_prior(
     seed: int,
 ) -> None:
     """The gap as `tabgap compare` measures it, with the prior at the real tables' shapes."""
-    prior, corpus = trainee.source(), real.open()
-    if isinstance(prior, Prior) and problem == "regression":
-        prior = prior.for_regression() or prior
+    prior, corpus = form_for(problem, trainee.source()), real.open()
     shapes = corpus.shapes() if prior.takes_shapes() else ()
     entries = prior.entries(Request("leaderboard", round(1.1 * count), shapes))
     drawn = Corpus.of_records("prior", load_records(prior, "the prior", entries, min_rows))

@@ -82,9 +82,15 @@ def _as_task(record: Record, problem: Problem) -> Record:
     return replace(record, id=f"synthetic/{record.id}", table=task)
 
 
-def _entries(prior: Source, name: str, tables: TrainingTables, problem: Problem) -> Sequence[Entry]:
+def form_for(problem: Problem, prior: Source) -> Source:
+    """For regression, the prior's form with continuous targets if it has one. Else the prior."""
     if isinstance(prior, Prior) and problem == "regression":
-        prior = prior.for_regression() or prior
+        return prior.for_regression() or prior
+    return prior
+
+
+def _entries(prior: Source, name: str, tables: TrainingTables, problem: Problem) -> Sequence[Entry]:
+    prior = form_for(problem, prior)
     if all(isinstance(part, Prior) for part in prior.with_all_parts() if part.is_synthetic):
         shapes = _shapes(tables) if prior.takes_shapes() else ()
         return prior.entries(Request(name, tables.count, shapes))
