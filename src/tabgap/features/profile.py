@@ -38,11 +38,15 @@ class Profile:
         self.table = table
         self.settings = settings
         self._shared: dict[Callable, Any] = {}
-        ordered = np.sort(table.cells, axis=1)  # NaN sorts last
-        present = ordered == ordered
-        self._starts_level = present.copy()
-        self._starts_level[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
-        self.counts = present.sum(axis=1)
+        ordered = np.sort(table.cells, axis=1)  # NaN sorts last, and is greater than nothing
+        self.counts = np.full(len(ordered), table.rows)
+        self._has_gaps = bool(np.isnan(ordered[:, -1:]).any())
+        if self._has_gaps:
+            self.counts -= np.isnan(ordered).sum(axis=1)
+        flat, starts_level = ordered.ravel(), np.empty(ordered.size, bool)
+        np.greater(flat[1:], flat[:-1], out=starts_level[1:])
+        self._starts_level = starts_level.reshape(ordered.shape)
+        self._starts_level[:, :1] = self.counts[:, None] > 0
         self.distinct = self._starts_level.sum(axis=1)
         self.is_numeric = (
             table.holds_numbers
@@ -62,12 +66,22 @@ class Profile:
         return rescaled(self.table.cells[self.is_numeric])
 
     @cached_property
+    def _centred(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The numeric columns less their means, with 0 where a value is missing.
+
+        With them come their counts of values and, if any is missing, where the values are.
+        """
+        counts, numbers = self.counts[self.is_numeric], self.numbers
+        if not self._has_gaps or counts.sum() == numbers.size:
+            return numbers - (numbers.sum(axis=1) / counts)[:, None], counts, None
+        present = (numbers == numbers).astype(float)
+        filled = np.fmax(numbers, 0)
+        return (filled - (filled.sum(axis=1) / counts)[:, None]) * present, counts, present
+
+    @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Skewness and excess kurtosis of each numeric column."""
-        counts = self.counts[self.is_numeric]
-        present = self.numbers == self.numbers
-        filled = np.where(present, self.numbers, 0.0)
-        centred = (filled - (filled.sum(axis=1) / counts)[:, None]) * present
+        centred, counts, _ = self._centred
         squares = centred * centred
         variance = squares.sum(axis=1) / counts
         skewness = np.vecdot(squares, centred) / counts / variance**1.5
@@ -76,7 +90,12 @@ class Profile:
     @cached_property
     def correlations(self) -> np.ndarray:
         """Pearson's r of each pair of numeric columns that has one."""
-        return correlations(self.table.cells[self.is_numeric], self.numbers)
+        centred, _, present = self._centred
+        if len(centred) < 2 or self.table.rows < MIN_SHARED_ROWS:
+            return np.empty(0)
+        if present is None:
+            return _whole_correlations(centred)
+        return _pairwise_correlations(self.table.cells[self.is_numeric], centred, present)
 
     @cached_property
     def curves(self) -> np.ndarray:
@@ -86,26 +105,30 @@ class Profile:
 
     def numeric_curves(self, bins: int) -> np.ndarray:
         columns = len(self.numbers)
-        # Missing values go to an extra bin, which is then dropped.
-        in_bin = np.fmin(np.minimum(bins * self.numbers + EDGE, bins - 1), bins).astype(np.intp)
-        in_bin += np.arange(columns)[:, None] * (bins + 1)
-        counts = np.bincount(in_bin.ravel(), minlength=columns * (bins + 1))
-        return _cumulative(counts.reshape(columns, bins + 1)[:, :bins])
+        # A column's greatest value falls in an extra bin, and its missing values in another.
+        in_bin = np.fmin(bins * self.numbers + EDGE, bins + 1).astype(np.intp)
+        in_bin += np.arange(0, columns * (bins + 2), bins + 2)[:, None]
+        counts = np.bincount(in_bin.ravel(), minlength=columns * (bins + 2)).reshape(-1, bins + 2)
+        counts[:, bins - 1] += counts[:, bins]
+        return _cumulative(counts[:, :bins])
 
     def categorical_curves(self, bins: int) -> np.ndarray:
         categorical = ~self.is_numeric
-        levels = self.distinct[categorical]
-        column, start = np.nonzero(self._starts_level[categorical])
-        ends = levels.cumsum()
-        stop = np.empty_like(start)
-        stop[:-1] = start[1:]
-        stop[ends - 1] = self.counts[categorical]
-        frequency = stop - start
-        frequency = frequency[np.argsort(column * (self.table.rows + 1) - frequency)]
-        rank = np.arange(len(column)) - (ends - levels)[column]
-        in_bin = np.minimum(rank * bins // np.maximum(levels - 1, 1)[column], bins - 1)
-        counts = np.bincount(column * bins + in_bin, frequency, len(levels) * bins)
-        return _cumulative(counts.reshape(len(levels), bins))
+        if not len(levels := self.distinct[categorical]):
+            return np.empty((0, bins))
+        # Every level of every column is in one flat array, column after column.
+        ends, rows = levels.cumsum(), self.table.rows
+        offsets = np.arange(len(levels)) * rows
+        start = self._starts_level[categorical].ravel().nonzero()[0]
+        stop = np.concatenate([start[1:], [0]])
+        stop[ends - 1] = offsets + self.counts[categorical]
+        offset = offsets.repeat(levels)
+        commonest_first = offset - np.sort(offset - (stop - start))
+        rank = np.arange(len(start)) - (ends - levels).repeat(levels)
+        in_bin = np.minimum(rank * bins // np.maximum(levels - 1, 1).repeat(levels), bins - 1)
+        in_bin += np.arange(0, len(levels) * bins, bins).repeat(levels)
+        counts = np.bincount(in_bin, commonest_first, len(levels) * bins)
+        return _cumulative(counts.reshape(-1, bins))
 
 
 def _cumulative(counts: np.ndarray) -> np.ndarray:
@@ -129,37 +152,29 @@ def rescaled(columns: np.ndarray) -> np.ndarray:
     return (columns - low) / (high - low)
 
 
-def correlations(columns: np.ndarray, scaled: np.ndarray) -> np.ndarray:
-    """r of each pair that has one. `scaled` is `rescaled(columns)`."""
-    if len(columns) < 2 or columns.shape[1] < MIN_SHARED_ROWS:
-        return np.empty(0)
-    first, second = _pairs(len(columns))
-    present = scaled == scaled
-    if present.all():
-        centred = scaled - scaled.mean(axis=1, keepdims=True)
-        centred /= np.sqrt(np.vecdot(centred, centred))[:, None]
-        return (centred @ centred.T)[first, second].clip(-1, 1)
+def _whole_correlations(centred: np.ndarray) -> np.ndarray:
+    products = centred @ centred.T
+    lengths = np.sqrt(products.diagonal())
+    return _bounded((products / lengths / lengths[:, None]).take(_pairs(len(centred))))
 
-    mask = present.astype(float)
-    filled = np.where(present, scaled, 0.0)
-    centred = (filled - (filled.sum(axis=1) / mask.sum(axis=1))[:, None]) * mask
-    shared = mask @ mask.T
-    sums = centred @ mask.T  # [i, j] sums column i over the rows that j has too
-    squares = (centred * centred) @ mask.T
+
+def _pairwise_correlations(
+    columns: np.ndarray, centred: np.ndarray, present: np.ndarray
+) -> np.ndarray:
+    """r of each pair that has one, over the rows where both columns have a value."""
+    pairs = _pairs(len(columns))
+    shared = present @ present.T
+    sums = centred @ present.T  # [i, j] sums column i over the rows that j has too
+    squares = (centred * centred) @ present.T
     with np.errstate(invalid="ignore", divide="ignore"):
         spread = squares - sums * sums / shared
         r = (centred @ centred.T - sums * sums.T / shared) / np.sqrt(spread * spread.T)
-    r = r[first, second]
+    r = r.take(pairs)
     reliable = spread > np.maximum(_RELIABLE * squares, 1e-10)
-    enough = shared[first, second] >= MIN_SHARED_ROWS
-    for pair in np.flatnonzero(enough & ~(reliable & reliable.T)[first, second]):
-        r[pair] = _one_pair(columns[[first[pair], second[pair]]])
-    return r[enough & (r == r)].clip(-1, 1)
-
-
-@lru_cache(maxsize=64)
-def _pairs(columns: int) -> tuple[np.ndarray, ...]:
-    return np.triu_indices(columns, 1)
+    enough = shared.take(pairs) >= MIN_SHARED_ROWS
+    for at in np.flatnonzero(enough & ~(reliable & reliable.T).take(pairs)):
+        r[at] = _one_pair(columns[list(divmod(pairs[at], len(columns)))])
+    return _bounded(r[enough & (r == r)])
 
 
 def _one_pair(pair: np.ndarray) -> float:
@@ -167,4 +182,15 @@ def _one_pair(pair: np.ndarray) -> float:
     pair = pair[:, (pair == pair).all(axis=0)]
     if (pair.min(axis=1) == pair.max(axis=1)).any():
         return np.nan
-    return correlations(pair, rescaled(pair))[0]
+    scaled = rescaled(pair)
+    return _whole_correlations(scaled - scaled.mean(axis=1, keepdims=True))[0]
+
+
+@lru_cache(maxsize=64)
+def _pairs(columns: int) -> np.ndarray:
+    """The flat positions of a square matrix's cells above its diagonal."""
+    return np.flatnonzero(~np.tri(columns, dtype=bool))
+
+
+def _bounded(r: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(r, -1), 1)

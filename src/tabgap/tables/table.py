@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 MAX_ROWS = 512
 MAX_COLUMNS = 512
@@ -64,30 +65,36 @@ class Table:
         if len(frame) > MAX_ROWS:
             frame = frame.take(kept_positions(len(frame), MAX_ROWS))
         cells = np.empty(frame.shape[::-1])
-        levels = [
-            _encode(column, row) for (_, column), row in zip(frame.items(), cells, strict=True)
-        ]
-        cells[np.isinf(cells)] = np.nan
+        # `frame.items()` is public, but making its Series takes longer than all the rest.
+        levels = list(map(_encode, frame._iter_column_arrays(), cells))
         cells += 0.0  # -0.0 and 0.0 are one value, and must have one digest
+        is_missing = ~np.isfinite(cells)
+        cells[is_missing] = np.nan
 
-        names = [str(name) for name in frame.columns.tolist()]
-        is_index = np.array([bool(_SAVED_INDEX.fullmatch(name)) for name in names], dtype=bool)
-        real = np.flatnonzero(~is_index & ~np.isnan(cells).all(axis=1))
+        names = list(map(str, frame.columns.tolist()))
+        kept = real = [
+            at
+            for at, is_empty in enumerate(is_missing.all(axis=1).tolist())
+            if not (is_empty or _SAVED_INDEX.fullmatch(names[at]))
+        ]
         has_target = has_target and len(names) - 1 in real
-        kept = real[kept_positions(len(real), MAX_COLUMNS)].tolist()
-        if has_target:
-            kept[-1] = real[-1]
+        if len(real) > MAX_COLUMNS:
+            kept = [real[at] for at in kept_positions(len(real), MAX_COLUMNS)]
+            if has_target:
+                kept[-1] = real[-1]
+        if len(kept) < len(cells):
+            cells = cells.take(kept, axis=0)
 
-        cells = cells[kept]
-        content = np.fmin(cells, np.inf).tobytes()  # NaN has many bit patterns, and inf has one
-        labels = "\x1e".join(levels[column] or "" for column in kept)
+        digest = hashlib.sha256(np.fmin(cells, np.inf))  # NaN has many bit patterns, and inf one
+        labels = "\x1e".join([levels[column] or "" for column in kept])
+        digest.update(labels.encode(errors="backslashreplace"))
         return cls(
             cells,
             np.array([levels[column] is None for column in kept], dtype=bool),
-            tuple(names[column] for column in kept),
+            tuple([names[column] for column in kept]),
             has_target,
             len(real) - len(kept),
-            hashlib.sha256(content + labels.encode(errors="backslashreplace")).hexdigest()[:32],
+            digest.hexdigest()[:32],
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -141,29 +148,30 @@ def _is_saved_index(column: pd.Series) -> bool:
     return counts_places or counts_in_any_order or column.name in ("index", "level_0")
 
 
-def _encode(column: pd.Series, out: np.ndarray) -> str | None:
+def _encode(values: np.ndarray | ExtensionArray, out: np.ndarray) -> str | None:
     """Fill `out` with numbers or codes. Returns the codes' labels as text, or None for numbers."""
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-        out[:] = column.values
+    dtype = values.dtype
+    if dtype.kind in "iuf":
+        is_plain = isinstance(values, np.ndarray)
+        out[:] = values if is_plain else values.to_numpy(dtype=float, na_value=np.nan)
         return None
-    if isinstance(dtype, pd.CategoricalDtype) or (dtype.kind == "O" and dtype != "str"):
-        objects = np.asarray(column.values, dtype=object)
-        if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
-            return _write_codes(out, *pd.factorize(objects))
-        # What a column holds decides, not how it is stored.
-        column = column.astype(object).map(_hashable, na_action="ignore").astype(object)
-        if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:
-            out[:] = column.where(column.notna(), np.nan).to_numpy(dtype=float)
-            return None
-    elif dtype.kind in "iuf":
-        out[:] = column.to_numpy(dtype=float, na_value=np.nan)
+    if dtype.kind != "O" or (isinstance(values, ExtensionArray) and dtype == "str"):
+        return _write_codes(out, *pd.factorize(values))
+    objects = np.asarray(values, dtype=object)
+    if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
+        return _write_codes(out, *pd.factorize(objects))
+    # What a column holds decides, not how it is stored.
+    column = pd.Series(values, dtype=dtype).astype(object)
+    column = column.map(_hashable, na_action="ignore").astype(object)
+    if pd.api.types.infer_dtype(column.dropna()) in _NUMBER_KINDS:
+        out[:] = column.where(column.notna(), np.nan).to_numpy(dtype=float)
         return None
     return _write_codes(out, *column.array.factorize())
 
 
 def _write_codes(out: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> str:
-    out[:] = np.where(codes < 0, np.nan, codes)
+    out[:] = codes
+    out[codes < 0] = np.nan
     return "\x1f".join(map(str, labels.tolist()))
 
 
