@@ -1,4 +1,4 @@
-# For the `ranking` target: every built-in prior against each real corpus, with its shapes.
+# For the `ranking` target: four built-in priors against each real corpus, with its shapes.
 corpora:
   tabgap_v1: {source: tabgap_v1}
   tabicl_v1: {source: tabicl_v1}

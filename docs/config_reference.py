@@ -40,7 +40,9 @@ def default_of(field):
     text = json.dumps(to_jsonable_python(default))
     if isinstance(default, Settings):
         return "see below"
-    return f"`{text}`" if len(text) <= 75 else "built in"
+    if isinstance(default, dict) and len(text) > 200:
+        return ", ".join(f"`{name}`" for name in default)
+    return f"`{text}`"
 
 
 def sections(title, model, shown, inherited=None):
@@ -52,7 +54,9 @@ def sections(title, model, shown, inherited=None):
         or name not in inherited.model_fields
         or default_of(field) != default_of(inherited.model_fields[name])
     }
-    yield f"\n## {title}\n\n{' '.join(inspect.getdoc(model).split())}\n"
+    yield f"\n## {title}\n"
+    if model.__doc__ and not model.__doc__.startswith("Subclasses"):  # which is for developers
+        yield f"\n{' '.join(model.__doc__.split())}\n"
     if fields:
         yield "\n| Key | Default | Meaning |\n|---|---|---|\n"
     for name, field in fields.items():

@@ -5,6 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+import tabgap
+from tabgap.features.task import learnable
+
 
 def cleaned(table):
     table = table.drop(columns=["rownames", "Unnamed: 0"], errors="ignore")
@@ -90,3 +93,8 @@ def coverage(a, b, families_a, families_b, k=5, quantile=0.95):
     to_others = np.where(families_b[:, None] == families_b, np.inf, distances(b, b, b))
     reach = (distances(b, a, b).min(axis=1) <= np.sort(to_others)[:, 4]).mean()
     return share_covered(b, a, families_a), share_covered(a, b, families_b), reach
+
+
+def is_learnable(table):
+    """Whether a simple model predicts a frame's last column."""
+    return learnable(tabgap.featurize(table, "task"))[:1].any()

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 import tabgap
 from tabgap.config import is_another_tools, load_config
 from tabgap.errors import TabgapError
+from tabgap.settings import Settings
 from tests.conftest import ROOT
 
 
@@ -33,6 +34,10 @@ def test_each_overlay_is_valid_and_changes_something(overlay):
     ("text", "message"),
     [
         ("sedes: [1]", "sedes: unknown key; did you mean 'seeds'?"),
+        (
+            "leaderboard: {priors: [fitted_tabicl_v2]}",
+            "leaderboard.priors: 'fitted_tabicl_v2' is the name of a row",
+        ),
         ("seeds: [1, 1]", "seeds: 1 is listed twice"),
         ("sample_size: 5", "sample_size: should be greater than or equal to 20, but is 5"),
         ("coverage: {quantile: 95}", "coverage.quantile: should be less than or equal to 1"),
@@ -141,3 +146,14 @@ def test_the_conda_environment_has_each_dependency_at_its_pin_and_no_cuda():
 def test_the_config_reference_is_current():
     code = "import config_reference as page; exit(page.render() != page.PAGE.read_text('utf-8'))"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT / "docs").returncode == 0
+
+
+def test_changing_one_key_of_a_part_leaves_its_other_defaults():
+    def parts(settings):
+        for _, value in settings:
+            if isinstance(value, Settings):
+                yield value
+                yield from parts(value)
+
+    found = list(parts(load_config([])))
+    assert len(found) > 15 and [part for part in found if part != type(part)()] == []

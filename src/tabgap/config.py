@@ -92,7 +92,8 @@ class Config(Settings):
     match_rows: bool = True
     """Cut both sides to the same row counts, so that length alone is no gap."""
     preprocess: Preprocess = "raw"
-    """Put the numeric columns of both sides through TabICL's input pipeline first."""
+    """Put the numeric columns of both sides through TabICL's input pipeline first. That is
+    `standardize`, `power` or `quantile`, while `raw` leaves them as they are."""
     feature_shards: Shards = 1
     """How many jobs compute the features of one sample. Results do not depend on it."""
     published: dict[str, Literal["TabICL", "T4", "TabFM"]] = Field({})

@@ -1,7 +1,7 @@
 """Errors whose message alone tells a user what to do."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 
 class TabgapError(ValueError):
@@ -21,10 +21,16 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
     >>> suggest("sedes", ["seeds", "pairs"])
     "did you mean 'seeds'?"
+    >>> suggest("tabicl", ["tabicl_v1", "tabicl_v2"])
+    "did you mean 'tabicl_v1' or 'tabicl_v2'?"
     """
     names = sorted(choices)
-    if close := get_close_matches(str(word), names, n=1):
-        return f"did you mean {close[0]!r}?"
+    likeness = {
+        name: SequenceMatcher(a=name, b=str(word)).ratio()
+        for name in get_close_matches(str(word), names)
+    }
+    if best := sorted(name for name in likeness if likeness[name] == max(likeness.values())):
+        return f"did you mean {' or '.join(map(repr, best))}?"
     names = names if len(names) <= 40 else [*names[:5], f"and {len(names) - 5:,} more"]
     return f"choose from {', '.join(names)}" if names else "none is accepted here"
 

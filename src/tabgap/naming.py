@@ -1,7 +1,7 @@
 """From the word that a user gives for a corpus or a prior to its source."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +22,23 @@ def resolve(word: str, config: Config) -> tuple[str, Source]:
     if word in config.corpora:
         name, source = word, config.corpora[word]
     else:
-        name = _name_for(word)
-        name += "-2" * (name in config.corpora)
+        name = free_name(_name_for(word), config.corpora)
         with explained():
             source = parse_source(_entry(word, config))
     source.check()
     return name, source
 
 
+def free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "-2"
+    return name
+
+
 def name_of(function: Callable) -> str:
     """The name that the command line would give this function's tables."""
-    return _name_for(f"{function.__module__}:{getattr(function, '__name__', 'prior')}")
+    module = function.__module__.removeprefix("__main__")  # a script's or a notebook's has none
+    return _name_for(f"{module}:{getattr(function, '__name__', 'prior')}")
 
 
 def _entry(word: str, config: Config) -> dict[str, Any]:
@@ -59,7 +65,10 @@ def _name_for(word: str) -> str:
     module, colon, function = word.rpartition(":")
     if colon and not Path(word).exists():
         word = f"{Path(module).name.removesuffix('.py')}.{function}"
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", Path(word).resolve().name).strip("_.-") or "tables"
+    name = (path := Path(word).resolve()).name
+    if path.match("*/improved/recipe.yaml"):  # every recipe of `tabgap improve` has this name
+        name = f"{path.parents[1].name}.improved"
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("_.-") or "tables"
 
 
 def parameters(settings: list[str] | None, option: str = "--param") -> dict[str, Any]:

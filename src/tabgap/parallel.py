@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
@@ -28,7 +28,8 @@ HUNG, CRASHED = "stopped after", "its process died with exit code"
 """How the reason for each of those failures starts."""
 
 _inherited: dict[str, Any] = {}
-_stopped: list[str] = []
+setbacks: Counter[Literal["stopped", "lacking"]] = Counter()
+"""How many items of this process have hung or crashed, and how many met a lack of the machine's."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,16 @@ class Failure:
     """Of an exception that is not tabgap's own."""
     kind: Literal["raised", "declined", "hung", "crashed"] = "raised"
     """`declined` means that the work raised `UnusableTable`."""
+    is_lack: bool = False
+    """Whether it lacked a module, memory, disk or network, which can be mended unseen."""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same code and data would fail again, with any time and on any machine."""
+        return not (self.is_lack or self.kind in ("hung", "crashed"))
 
     def __str__(self) -> str:
         return self.traceback or self.reason
-
-
-def stopped_so_far() -> int:
-    """How many items of this process have hung or crashed. More time or memory may mend those."""
-    return len(_stopped)
 
 
 @contextmanager
@@ -123,7 +126,8 @@ def _attempt(item: Any) -> Any:
     except TabgapError as error:
         return Failure(str(error))
     except (Exception, SystemExit) as error:
-        return Failure(describe(error), own_traceback(error))
+        is_lack = isinstance(error, ImportError | MemoryError | OSError)
+        return Failure(describe(error), own_traceback(error), is_lack=is_lack)
 
 
 def own_traceback(error: BaseException) -> str:
@@ -138,12 +142,14 @@ def own_traceback(error: BaseException) -> str:
 
 def _outcome(future: Future, timeout: float | None) -> Any:
     try:
-        return future.result()
+        outcome = future.result()
     except TimeoutError:
-        _stopped.append("hung")
+        setbacks["stopped"] += 1
         return Failure(f"{HUNG} {timeout:g} s", kind="hung")
     except BrokenProcessPool:
         raise TabgapError("a worker process died as it started. Is memory short?") from None
     except ProcessExpired as error:
-        _stopped.append("crashed")
+        setbacks["stopped"] += 1
         return Failure(f"{CRASHED} {error.exitcode}", kind="crashed")
+    setbacks["lacking"] += isinstance(outcome, Failure) and outcome.is_lack
+    return outcome

@@ -87,6 +87,10 @@ class Mixture(Composed):
     params: MixtureParams
     """The priors and their weights."""
 
+    @classmethod
+    def of(cls, priors: Sequence[Source], **params: Any) -> Self:
+        return cls.model_validate({"source": "mixture", "params": {"priors": priors} | params})
+
     def parts(self) -> Sequence[Source]:
         return self.params.priors
 
@@ -206,6 +210,10 @@ class Filter(Composed):
 
     params: FilterParams
     """The prior, and what its tables must pass."""
+
+    @classmethod
+    def of(cls, prior: Source, **params: Any) -> Self:
+        return cls.model_validate({"source": "filter", "params": {"prior": prior} | params})
 
     def parts(self) -> Sequence[Source]:
         return [self.params.prior]

@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -119,3 +119,8 @@ def as_csv(frame: pd.DataFrame) -> str:
 def _defuse_formula(cell: object) -> object:
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
+
+
+def stacked(frames: Mapping[Any, pd.DataFrame], *keys: str) -> pd.DataFrame:
+    """One table, in which each frame's key fills the first columns, which `keys` name."""
+    return pd.concat(frames, names=list(keys)).reset_index(list(keys)).reset_index(drop=True)

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from tabgap.commands import export as command
 from tabgap.errors import TabgapError
+from tabgap.priors import python
 from tabgap.priors.export import export
 from tabgap.priors.forest import Forest
 from tabgap.priors.stream import PriorStream
@@ -163,3 +164,24 @@ def test_the_command_shows_a_fault_and_notices_an_edit(tmp_path, monkeypatch):
     assert run(mended, "--batches", "2").stdout == "out: drew 2 batches of 2 tables\n"
     assert "and 2 were there already" in run(mended, "--batches", "3").stdout
     assert "another version" in str(run(mended.replace("3", "14")).exception)
+
+
+def test_an_edit_deep_inside_a_recipe_is_noticed(tmp_path, monkeypatch):
+    def run(classes, batches):
+        (tmp_path / "classes.txt").write_text(str(classes))
+        python._behaviours.clear()
+        options = f"--format tabicl --batches {batches} --batch-size 2 --rows 40 --cores 1"
+        return CliRunner().invoke(app, f"mixed.yaml out {options}".split())
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deep.py").write_text(
+        "def sample(rng, rows, columns):\n"
+        "    classes = int(open('classes.txt').read())\n"
+        "    return rng.normal(size=(rows, 3)), rng.integers(classes, size=rows)\n"
+    )
+    (tmp_path / "mixed.yaml").write_text(
+        "{source: mixture, params: {priors: [forest, 'deep:sample']}}"
+    )
+    (app := typer.Typer()).command()(command.export)
+    assert run(2, 1).exit_code == 0
+    assert "another version" in str(run(5, 2).exception)

@@ -7,10 +7,9 @@ import yaml
 
 import tabgap
 from tabgap.config import load_config
-from tabgap.features.task import is_learnable
 from tabgap.priors.prior import parse_prior
 from tabgap.tables.source import Entry, Request, Source
-from tabgap.tables.table import Table
+from tests.reference import is_learnable
 
 SHAPE = {"rows": 100, "columns": 4}
 
@@ -40,7 +39,7 @@ def test_a_mixture_follows_its_weights_and_a_search_reaches_its_parts():
 def test_a_filter_keeps_only_what_passes_and_hands_on_other_parameters():
     def learnable_share(prior):
         drawn = tabgap.sample(prior, 40, **SHAPE, useful=0.3)
-        return np.mean([is_learnable(Table.from_frame(each, True)) for each in drawn])
+        return np.mean([is_learnable(each) for each in drawn])
 
     assert learnable_share(marked) < 0.6
     assert learnable_share(tabgap.filtered(marked, learnable=True)) == 1
@@ -138,6 +137,6 @@ def test_real_targets_are_columns_of_real_rows(tmp_path):
     tables = {"source": "folder", "path": tmp_path}
     classes = tabgap.sample("real_targets", 12, rows=80, columns=3, tables=tables)
     assert all(2 <= each.target.nunique() <= 10 and each.shape == (80, 3) for each in classes)
-    assert all(is_learnable(Table.from_frame(each, True)) for each in classes)
+    assert all(is_learnable(each) for each in classes)
     for each in tabgap.sample("real_targets", 5, columns=2, tables=tables, regression=True):
         assert {*each.target} in ({*number}, {*(2 * number)})

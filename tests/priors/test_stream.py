@@ -155,3 +155,12 @@ def test_each_of_playgrounds_epochs_has_new_batches(workers):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(TabgapError, match=next(iter(settings))):
         forest(**settings)
+
+
+def test_a_function_is_asked_for_every_width_within_the_limit():
+    def sample(rng, rows, columns):
+        return rng.normal(size=(rows, columns - 1)), np.arange(rows) % 2
+
+    stream = PriorStream(sample, 300, rows=16, max_features=6)
+    widths = np.bincount(stream.batch(0)[2].numpy())
+    assert not stream.replaced and widths[2:].min() > 40 and len(widths) == 7

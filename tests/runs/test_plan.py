@@ -104,3 +104,17 @@ def test_comments_docstrings_help_and_a_new_feature_set_reach_nothing(edited):
     assert not edited("commands/compare.py", "How many cores", "The number of cores")
     new = 'def new(profile):\n    return 1\nFEATURE_SETS = {"new": FeatureSet(new, new),'
     assert not edited("features/sets.py", "FEATURE_SETS = {", new)
+
+
+def test_every_prior_of_the_ablation_is_searched_for_the_tasks():
+    corpora = {"replay": {"source": "real_targets", "params": {"tables": "uci"}}}
+    jobs = recipes(corpora=corpora, prior_ablation={"priors": ["replay"]})
+    assert {("find_seen_tasks", "ablation", prior) for prior in ("base", "replay")} <= jobs.keys()
+
+
+def test_a_leaderboard_of_regression_has_no_fitted_row(before):
+    def rows(jobs):
+        return {job[1] for job in jobs if job[0] == "measure_prior"}
+
+    left = rows(before) - rows(recipes(leaderboard={"problem": "regression"}))
+    assert left == {"fitted_tabicl_v1", "fitted_tabicl_v2"}

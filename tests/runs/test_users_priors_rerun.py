@@ -45,8 +45,8 @@ def build(**entry):
     return len(Path("draws").read_text()), corpus.open()
 
 
-def level():
-    return int(build()[1].load()[0].cells.min())
+def level(**entry):
+    return int(build(**entry)[1].load()[0].cells.min())
 
 
 def write_hdf5(value):
@@ -130,3 +130,14 @@ def test_a_digest_is_remembered_until_the_file_changes(monkeypatch):
         text and path.write_text(text)
         digests.remembered(path, lambda path: calls.append(path.read_text()), "test")
     assert calls == ["1", "22"]
+
+
+def test_one_file_in_two_folders_is_two_priors():
+    """Their trial draws agree, and only their neighbours differ."""
+    for value, folder in enumerate([Path("old"), Path("new")], start=1):
+        folder.mkdir()
+        (folder / "helper.py").write_text(f"LEVEL = {value}")
+        prior = PRIOR.format(in_trials=0, in_draws="__import__('helper').LEVEL")
+        (folder / "mine.py").write_text(prior)
+    levels = [level(function=f"{folder}/mine.py:sample") for folder in ("old", "new", "old")]
+    assert levels == [1, 2, 1]

@@ -16,7 +16,7 @@ from tabgap.search.evaluator import Evaluator, search_slots, unseen
 from tabgap.search.memo import keep, recall
 from tabgap.search.space import Axis
 from tabgap.search.validation import Repeat
-from tabgap.tables.shards import Record
+from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.table import Table
 from tests.conftest import Project
 from tests.workflow import toy
@@ -30,6 +30,13 @@ def sample(rng, rows, columns, skewed=0.3):
     with open("draws", "a") as file:
         print(skewed, file=file)
     time.sleep(3 * ((rows, columns, skewed) == {slow}))
+    return plain(rng, rows, columns, skewed)
+"""
+NEEDS_A_MODULE = """
+plain = sample
+def sample(rng, rows, columns, skewed=0.3):
+    if skewed == 1:
+        import warps
     return plain(rng, rows, columns, skewed)
 """
 
@@ -120,3 +127,25 @@ def test_a_grown_grid_draws_only_what_is_new_and_equals_a_fresh_one(tmp_path):
             assert (
                 path.read_bytes() == (grown.results / path.relative_to(fresh.results)).read_bytes()
             )
+
+
+def test_a_table_cut_to_two_lengths_has_two_sets_of_features(tmp_path):
+    rng = np.random.default_rng(0)
+    whole = Table.from_frame(pd.DataFrame(rng.exponential(size=(400, 3))))
+    write_shard([Record("0/0", whole), Record("1/0", whole.with_rows(70, rng))], tmp_path / "shard")
+    features = grid.featurize_shard(tmp_path / "shard", Viewing(), tmp_path)
+    assert features.skewness_mean.nunique() == 2
+
+
+def test_a_setting_that_lacked_a_module_is_scored_once_that_is_there(project):
+    toy.set_up(project, grid=CONFIG["grid"] | {"axes": {"skewed": [0.0, 1.0]}})
+    with (project.folder / "my_prior.py").open("a") as file:
+        file.write(NEEDS_A_MODULE)
+
+    def reasons():
+        project.run(scored := "results/grid/configurations.parquet")
+        return pd.read_parquet(project.folder / scored).reason.tolist()
+
+    assert reasons() == ["", "ModuleNotFoundError: No module named 'warps'"]
+    (project.folder / "warps.py").touch()
+    assert reasons() == ["", ""]

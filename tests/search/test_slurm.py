@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from tabgap.bridge import Bridge
+from tabgap.bridge.slurm import SlurmHooks
 from tabgap.runs import cluster as slurm
 from tests.conftest import ROOT, Project
 from tests.search.slurm import local_cluster, why_there_can_be_none
@@ -69,7 +69,7 @@ def test_a_failed_query_loses_no_job_and_a_forgotten_job_is_not_waited_for(monke
     executor, job = Mock(), Mock(external_jobid="7")
 
     async def still_active():
-        return [each async for each in Bridge._follow(Mock(), executor, [job], "tabgap-")]
+        return [each async for each in SlurmHooks._follow(Mock(), executor, [job], "tabgap-")]
 
     monkeypatch.setattr(slurm, "statuses", Mock(side_effect=[slurm.TabgapError("down"), {}]))
     assert asyncio.run(still_active()) == [job] and not executor.mock_calls

@@ -1,15 +1,21 @@
 """`tabgap train` and `tabgap improve`, through the real workflow, on a few real tasks."""
 
 import json
+from contextlib import chdir
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
+from tabgap.commands import train as command
+from tabgap.config import load_config
 from tabgap.corpora import uci
+from tabgap.naming import resolve
+from tabgap.plan import Plan
 from tabgap.training.covering import within_tasks
-from tabgap.training.improving import Step, after_screening, rounds
+from tabgap.training.improving import Step, after_screening, rounds, steps_for
 from tabgap.training.settings import BUDGETS
 from tests.conftest import shell
 from tests.workflow import toy
@@ -109,6 +115,24 @@ def test_improve_finds_the_switch_and_counts_the_candidate_that_failed(project):
         for stage in ("[123]", "confirm")
     )
     assert not {*searched.task} & {*confirmed.task} and not {*searched.seed} & {*confirmed.seed}
+
+    # Improving the recipe in turn must not replace it.
+    again = f"tabgap improve {answer['recipe']} --out {folder.parent}"
+    assert "both read" in shell(again, project.folder, succeeds=False)
+    with chdir(project.folder):
+        name, recipe = resolve(answer["recipe"], load_config([]))
+        assert name == "good.contrary.improved"
+        assert steps_for(recipe, None, {}, {})[0].text == "set twins to True"
+
+
+def test_a_parameter_does_not_reach_the_reference_of_the_same_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(command, "run_quietly", run := Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        command.improve("tabicl_v2", param=["max_n_nodes=4"])
+    (confirmed,) = Plan(load_config([], run.call_args.args[0])).sections["improve_prior"].upstream
+    reference = confirmed.arguments["reference"][0][0]["scores"].job.arguments["choice"].prior
+    assert confirmed.arguments["prior"].params.max_n_nodes == 4 != reference.params.max_n_nodes
 
 
 def test_only_helpful_steps_of_different_kinds_are_combined():

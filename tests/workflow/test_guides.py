@@ -44,6 +44,8 @@ def test_the_guide_to_your_own_prior(folder):
     assert "kept with the shapes of my_tables" in shell(elsewhere, folder, succeeds=False)
 
     results = folder / "results/compare"
+    # The ranking has replaced the comparison of a pair, whose figures must not pass for its own.
+    assert not (results / "tables/auc.csv").exists() and not (results / "figures/gap").exists()
     assert "&lt;b&gt;broken" in (results / "report.html").read_text()
     assert "'=<b>broken" in (results / "tables/skipped.csv").read_text()
 

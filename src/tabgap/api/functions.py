@@ -21,7 +21,7 @@ from tabgap.features.preprocess import Preprocess
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.sets import FEATURE_SETS, featurize_table, known_feature_set
 from tabgap.gap import comparison
-from tabgap.gap.diagnosis import differences
+from tabgap.gap.diagnosis import DIAGNOSED, differences
 from tabgap.gap.results import REPLAYS, Comparison, replay_notice
 from tabgap.gap.sampling import kinship
 from tabgap.gap.settings import ComparisonSettings
@@ -315,7 +315,7 @@ def diagnose(
     True
     """
     _require_counts(seed=seed)
-    sets = {name: FEATURE_SETS[name] for name in ("traits", "task")}
+    sets = {name: FEATURE_SETS[name] for name in DIAGNOSED}
     with progress.shown_as_bars():
         prior, real = _corpora(a, b, sample_size, min_rows, families, targets, params, own_shapes)
         settings = ComparisonSettings(sample_size=sample_size)

@@ -37,9 +37,9 @@ def mixture(priors: Sequence[PriorLike], weights: Sequence[float] | None = None)
     """
     if not isinstance(priors, list | tuple):
         raise TabgapError(f"mixture takes a list of priors, and not a {type(priors).__name__}")
-    params = {"priors": [as_prior(each, {}) for each in priors], "weights": weights}
+    parts = [as_prior(each, {}) for each in priors]
     with explained():
-        return Mixture.model_validate({"source": "mixture", "params": params})
+        return Mixture.of(parts, weights=weights)
 
 
 def filtered(
@@ -72,9 +72,9 @@ def filtered(
         if not isinstance(ends, list | tuple) or len(ends) != 2:
             raise TabgapError(f"{name} must be (low, high), and not {ends!r}")
     ranges = {name: {"low": low, "high": high} for name, (low, high) in traits.items()}
-    params = {"prior": as_prior(prior, {}), "learnable": learnable, "traits": ranges}
+    inner = as_prior(prior, {})
     with explained():
-        return Filter.model_validate({"source": "filter", "params": params})
+        return Filter.of(inner, learnable=learnable, traits=ranges)
 
 
 def with_columns(prior: PriorLike, fitted: str | Path) -> Prior:

@@ -101,7 +101,7 @@ def as_corpus(
             raise TabgapError("params needs a prior that is drawn now, and A is given as tables")
         return _of_tables(role, side, families, targets, config.min_rows)
     name, source = named[0], naming.with_parameters(named[1], params or {})
-    name += "-2" * (name == other)  # so that a prior against itself is two independent draws
+    name = naming.free_name(name, [other])  # a prior against itself is two independent draws
     if not isinstance(source, Prior):
         source = source.model_copy(update={"families": source.families and families})
         return build(

@@ -9,7 +9,7 @@ DRAWS = 20
 
 
 def check(
-    prior: Annotated[str, typer.Argument(help="module:function, or a prior's name.")],
+    prior: Annotated[str, typer.Argument(help="A prior's name, module:function or a recipe file.")],
     param: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the prior.")
     ] = None,

@@ -58,7 +58,7 @@ def compare(
     from tabgap.commands import outcome
     from tabgap.corpora.kept import keep
     from tabgap.runs.ledger import STATE
-    from tabgap.runs.run import claim, reported
+    from tabgap.runs.run import claim, clear_earlier_answer, reported
 
     if against is None and len(corpora) != 2:
         raise TabgapError("give two corpora, A and B, or several priors and --against")
@@ -68,7 +68,7 @@ def compare(
     words = [*corpora, against] if against else corpora
     sources, shapes = _sources(words, naming.parameters(param), own_shapes, config)
     *priors, real = sources
-    destination = _free_name(name, sources[priors[-1]], config) if name else None
+    destination = _place_to_keep(name, sources[priors[-1]], config) if name else None
     overlay: dict[str, Any] = {
         "results": str(results),
         "reuse_from": config.reuse_from or config.results,
@@ -78,6 +78,7 @@ def compare(
         "display_names": naming.display_names(label, words, list(sources)),
     } | (_quick(config) if quick else {})
     run_quietly(overlay, ["ranking" if against else "all", "--cores", cores])
+    clear_earlier_answer(results)
     stored.write_json(overlay, last_comparison(config))
     if destination:
         report = {path: path.relative_to(results) for path in reported(results)}
@@ -109,7 +110,7 @@ def _sources(
     words: list[str], parameters: dict[str, Any], own_shapes: bool, config: "Config"
 ) -> tuple[dict[str, "Source"], str]:
     """The sources by name, with the real corpus last, and the digest of the shapes' corpus."""
-    from tabgap.naming import resolve, with_parameters
+    from tabgap.naming import free_name, resolve, with_parameters
     from tabgap.priors.prior import Prior
 
     real, real_source = resolve(words[-1], config)
@@ -122,9 +123,7 @@ def _sources(
         source = with_parameters(source, parameters)
         if isinstance(source, Prior) or len(words) > 2:  # alone, a kept run may have any shapes
             source = source.with_shapes_of(None if own_shapes else donor, digest)
-        while name in (*sources, real):
-            name += "-2"
-        sources[name] = source
+        sources[free_name(name, (*sources, real))] = source
     shaped = {name: bool(of.shapes_donor()) for name, of in sources.items() if of.is_synthetic}
     if not own_shapes and len(set(shaped.values())) > 1:
         raise TabgapError(
@@ -136,7 +135,7 @@ def _sources(
     return sources | {real: real_source}, digest
 
 
-def _free_name(name: str, source: "Source", config: "Config") -> Path:
+def _place_to_keep(name: str, source: "Source", config: "Config") -> Path:
     from tabgap.config import CORPUS_NAME
     from tabgap.naming import kept_folder
 

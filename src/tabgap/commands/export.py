@@ -13,7 +13,7 @@ class Format(StrEnum):
 
 
 def export(
-    prior: Annotated[str, typer.Argument(help="module:function, or a prior's name.")],
+    prior: Annotated[str, typer.Argument(help="A prior's name, module:function or a recipe file.")],
     path: Annotated[
         Path, typer.Argument(metavar="DIR_OR_FILE", help="A folder for tabicl, a file for hdf5.")
     ],
@@ -49,7 +49,7 @@ def export(
     source = naming.resolve_prior(prior, own_config(), naming.parameters(param))
     version = [
         [code.of_definition(f"{type(of).__module__}.{type(of).__name__}"), of.behaviour()]
-        for of in (source, *source.parts())
+        for of in source.with_all_parts()
     ]
     with tqdm(total=batches, unit="batch", disable=None) as bar:
         exported = exporting.export(

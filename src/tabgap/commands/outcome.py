@@ -26,12 +26,12 @@ def of_pair(results: Path, a: str, b: str) -> dict[str, Any]:
         *verdict.learnable_sentences(learnable),
     ]
     tables = {name: read(results, name) for name in ("diagnosis", "not_compared")}
-    return _answer(results, sentences, results=figures, learnable=learnable, **tables)
+    return _of_gap(results, sentences, results=figures, learnable=learnable, **tables)
 
 
 def of_ranking(results: Path) -> dict[str, Any]:
     differences, refused = read(results, "differences"), read(results, "not_ranked")
-    return _answer(
+    return _of_gap(
         results,
         verdict.ranking_sentences(differences, refused),
         results=read(results, "ranking"),
@@ -42,10 +42,18 @@ def of_ranking(results: Path) -> dict[str, Any]:
     )
 
 
-def _answer(folder: Path, sentences: list[str], /, **tables: pd.DataFrame) -> dict[str, Any]:
-    tables["corpora"] = read(folder, "corpora")
+def _of_gap(folder: Path, sentences: list[str], /, **tables: pd.DataFrame) -> dict[str, Any]:
+    return as_answer(
+        folder, sentences, verdict.CAVEAT, tables | {"corpora": read(folder, "corpora")}
+    )
+
+
+def as_answer(
+    folder: Path, sentences: list[str], caveat: str, tables: dict[str, pd.DataFrame]
+) -> dict[str, Any]:
+    """What a command prints with `--json`."""
     rows = {name: table.to_dict("records") for name, table in tables.items()}
-    about = {"caveat": verdict.CAVEAT, "report": str(folder / "report.html")}
+    about = {"caveat": caveat, "report": str(folder / "report.html")}
     return {"verdict": "\n".join(sentences), **rows, **about}
 
 

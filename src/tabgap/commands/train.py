@@ -1,5 +1,6 @@
 """`tabgap train` and `tabgap improve`: which prior trains the better model, and a better prior."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,7 +82,8 @@ def train(
     if as_json:
         found["results"] = found["results"].merge(found.pop("costs"))
         about = {"problem": settings.problem, "part": settings.part, "notes": notes}
-        return typer.echo(outcome.as_json(_answer(folder, sentences, found) | about))
+        answer = outcome.as_answer(folder, sentences, verdict.CAVEAT, found)
+        return typer.echo(outcome.as_json(answer | about))
     table = verdict.score_table(found["results"], found["baselines"], found["costs"])
     _show(folder, table.to_string(index=False), "\n".join(sentences), "\n".join(notes))
 
@@ -107,7 +109,9 @@ def improve(
     from tabgap.training import verdict
 
     config = own_config()
-    (name,) = corpora = _entries([prior], param, config)
+    # Or else the parameters would also change the reference or a partner of the same name.
+    others = [config.improve_prior.reference, *config.improve_prior.mix_with, config.fit_prior.base]
+    (name,) = corpora = _entries([prior], param, config, others if param else ())
     chosen = _chosen(budget, seeds, regression) | ({} if mix else {"mix_with": list[str]()})
     overlay = {"corpora": corpora, "improve_prior": chosen | {"prior": name}}
     folder = out or Path(config.results, "improve", name)
@@ -121,12 +125,14 @@ def improve(
     adds = verdict.what_it_adds(found["cross"], name, settings.reference)
     recipe = folder / "improved" / "recipe.yaml"
     if as_json:
-        answer = _answer(folder, [opening, *steps, adds], found) | ended
+        answer = outcome.as_answer(folder, [opening, *steps, adds], verdict.CAVEAT, found) | ended
         return typer.echo(outcome.as_json(answer | {"recipe": str(recipe)}))
     _show(folder, "\n  ".join([opening, *steps]), adds, f"Recipe: {recipe}")
 
 
-def _entries(words: list[str], param: list[str] | None, config: "Config") -> dict[str, Any]:
+def _entries(
+    words: list[str], param: list[str] | None, config: "Config", taken: Sequence[str] = ()
+) -> dict[str, Any]:
     from tabgap import naming
 
     entries: dict[str, Any] = {}
@@ -137,9 +143,8 @@ def _entries(words: list[str], param: list[str] | None, config: "Config") -> dic
                 f"{word} holds real tables, and is no prior. To train on real tables, each with a "
                 "random column as its target, use the prior real_targets."
             )
-        while name in entries:
-            name += "-2"
-        entries[name] = naming.with_parameters(source, naming.parameters(param)).plain()
+        source = naming.with_parameters(source, naming.parameters(param))
+        entries[naming.free_name(name, [*entries, *taken])] = source.plain()
     return entries
 
 
@@ -167,14 +172,6 @@ def _run(
     claim(folder / STATE / "command.lock")  # held until the answer has been read
     run_quietly(overlay, [target, *(["--profile", profile] if profile else ["--cores", cores])])
     return whole
-
-
-def _answer(folder: Path, sentences: list[str], tables: dict[str, Any]) -> dict[str, Any]:
-    from tabgap.training.verdict import CAVEAT
-
-    rows = {name: table.to_dict("records") for name, table in tables.items()}
-    about = {"caveat": CAVEAT, "report": str(folder / "report.html")}
-    return {"verdict": "\n".join(sentences), **rows, **about}
 
 
 def _show(folder: Path, *blocks: str) -> None:

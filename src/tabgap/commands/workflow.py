@@ -23,7 +23,7 @@ WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PAC
 
 
 def run(context: typer.Context) -> None:
-    """Run the workflow here: tabgap run [TARGET] [any option of Snakemake's].
+    """Run the workflow here: tabgap run TARGET, and then any option of Snakemake's.
 
     Targets: all (the default), ranking, grid_search, optimize, performance, fit_prior,
     prior_ablation, train, leaderboard and improve_prior.

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import field_serializer
 
+from tabgap.content import digests
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.tables.reading import read_file
 from tabgap.tables.reading.files import FORMATS, TableFile, explaining_faults, is_hidden, is_zip
@@ -47,6 +49,10 @@ class Folder(ReadOptions, Source):
     def files(self) -> list[Path]:
         return [path for path in self._found() if path.is_file()]
 
+    def version(self) -> Any:
+        # The names below `path` give the ids and the sources, and decide which patterns match.
+        return [super().version(), digests.of_values(list(map(self._name, self._found())))]
+
     def folder_read(self) -> Path:
         return self.path
 
@@ -58,8 +64,11 @@ class Folder(ReadOptions, Source):
             return [self.path]
         return sorted(_walk(self.path, set())) if self.path.is_dir() else []
 
+    def _name(self, path: Path) -> str:
+        return "" if path == self.path else path.relative_to(self.path).as_posix()
+
     def _entries_of(self, path: Path) -> list[Entry]:
-        name = path.name if path == self.path else path.relative_to(self.path).as_posix()
+        name = self._name(path) or path.name
         if not path.is_file():
             return [skipped(name, "a broken link, or a folder that may not be read")]
         if not is_zip(path):

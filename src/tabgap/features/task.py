@@ -7,7 +7,7 @@ import numpy as np
 from tabgap.features.levels import Kinds, Levels
 from tabgap.features.profile import FeatureSettings, Profile, rescaled
 from tabgap.features.targets import MAX_CLASSES, derived_targets
-from tabgap.tables.table import Table, position_keys
+from tabgap.tables.table import position_keys
 
 FOLDS = 3
 LEARNABLE_AUC = 0.65
@@ -66,32 +66,6 @@ def best_auc(vectors: np.ndarray) -> np.ndarray:
 def learnable(vectors: np.ndarray) -> np.ndarray:
     """Whether one of the simple models passes AUC 0.65, for each sample of `task`."""
     return best_auc(vectors) > LEARNABLE_AUC
-
-
-def is_learnable(table: Table) -> bool:
-    """Whether a simple model can predict the table's target from its other columns.
-
-    Parameters
-    ----------
-    table
-        A table with no target of its own is judged by its derived class target, or else by its
-        derived continuous one.
-
-    Returns
-    -------
-    bool
-        True if a linear model, a stump or the nearest neighbour passes a cross-validated AUC of
-        0.65. For a continuous target, that is the AUC of telling its upper half from its lower.
-        False for a table that has no usable target.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=200)
-    >>> is_learnable(Table.from_frame(pd.DataFrame({"x": x, "y": x**2}), has_target=True))
-    True
-    """
-    return bool(learnable(task(Profile(table, FeatureSettings())))[:1].any())
 
 
 def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float]:

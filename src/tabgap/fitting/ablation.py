@@ -1,11 +1,10 @@
 """The `prior_ablation` experiment: tasks that the fit never saw, and the models' differences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabgap import stored
@@ -16,7 +15,8 @@ from tabgap.gap.results import Comparison, summarise
 from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import Record, read_records
 from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
-from tabgap.training.statistics import crossed_mean
+from tabgap.training.statistics import crossed_difference, crossed_mean
+from tabgap.training.summary import scored_by_all, source_labels
 
 TEST_PART = "test part"
 """The benchmark of the tasks that are derived from the fitted corpus's test part."""
@@ -29,11 +29,11 @@ def unseen_tasks(
     derived: int,
     limits: TaskLimits,
 ) -> list[Record]:
-    """Each task as "benchmark/task", with the benchmark as its source, or why it is left out."""
+    """Each task as "benchmark/task", or why it is left out."""
     found = {name: list(read_records(path)) for name, path in benchmarks.items()}
     found[TEST_PART] = derive_tasks(corpus, derived, limits, ids=parts.index[parts == "test"])
     records = [
-        replace(record, id=f"{benchmark}/{record.id}", source=benchmark)
+        replace(record, id=f"{benchmark}/{record.id}")
         for benchmark, of_benchmark in found.items()
         for record in of_benchmark
     ]
@@ -53,64 +53,59 @@ def unseen_tasks(
 
 
 _GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "copied", "n"]
+_NO_DIFFERENCE = dict.fromkeys(["difference", "difference_low", "difference_high"], 0.0)
 
 
 def ablation_tables(
-    scores: pd.DataFrame, gaps: Comparison, tasks: pd.DataFrame
+    scores: pd.DataFrame, gaps: Comparison, tasks: pd.DataFrame, seen: Mapping[str, pd.DataFrame]
 ) -> dict[str, pd.DataFrame]:
-    """`scores` has a row for each prior, task and seed, and `tasks` lists every task found."""
+    """`scores` has a row for each prior, task and seed, and `tasks` lists every task found.
+
+    `seen` has, by prior, the tasks of which it gave a near-copy.
+    """
     priors = list(scores.prior.unique())
-    scores = scores.assign(benchmark=scores.task.map(tasks.set_index("table").source))
-    failures = scores[scores.reason != ""].drop_duplicates("task")
-    left_out = pd.concat(
-        [
-            tasks[tasks.reason != ""].rename(columns={"table": "task", "source": "benchmark"}),
-            failures.assign(
-                reason="the model of " + failures.prior + " failed: " + failures.reason
-            ),
-        ]
-    )[["benchmark", "task", "reason"]]
+    wide, left_out = scored_by_all(scores, seen)
+    unusable = tasks[tasks.reason != ""].rename(columns={"table": "task"})
+    left_out = pd.concat([unusable[left_out.columns], left_out])
 
-    # Only tasks that every model scored, so that each mean is over the same ones.
-    complete = scores[~scores.task.isin(failures.task)]
-    if complete.task.nunique() < 2:
-        raise TooFewTables(f"under 2 tasks have every model's score; {left_out.reason.iloc[-1]}")
-    groups = {POOLED: complete, **dict(list(complete.groupby("benchmark", sort=False)))}
-    grids = {
-        name: {
-            prior: of_prior.pivot(index="task", columns="seed", values="auc").to_numpy()
-            for prior, of_prior in group.groupby("prior")
-        }
-        for name, group in groups.items()
-        if group.task.nunique() >= 2
-    }
-    return {
-        "prior_ablation": pd.DataFrame(_beside_gaps(grids[POOLED], priors, gaps)),
-        "ablation_differences": pd.DataFrame(
-            {"benchmark": name, "prior": prior, "minus": other}
-            | _sizes(grid[prior])
-            | crossed_mean(grid[prior] - grid[other]).columns("difference")
-            for name, grid in grids.items()
-            for other, prior in combinations(priors, 2)
-        ),
-        "ablation_scores": scores[["prior", "benchmark", "task", "seed", "auc", "reason"]],
-        "ablation_left_out": left_out,
-    }
+    def difference(of: pd.DataFrame, prior: str, other: str) -> dict[str, Any]:
+        grids = of[prior].to_numpy(), of[other].to_numpy()
+        return crossed_difference(*grids, source_labels(of.index, tasks)).columns("difference")
 
-
-def _beside_gaps(
-    grid: Mapping[str, np.ndarray], priors: Sequence[str], gaps: Comparison
-) -> Iterator[dict[str, Any]]:
-    for prior in priors:
+    def beside_its_gap(prior: str) -> dict[str, Any]:
         gap = summarise([each for each in gaps.measured if each.a == prior])
-        yield (
+        mean = crossed_mean(wide[prior].to_numpy(), source_labels(wide.index, tasks))
+        return (
             {"prior": prior}
             | {f"gap_{key}": gap[key] for key in _GAP}
-            | _sizes(grid[prior])
-            | crossed_mean(grid[prior]).columns("model_auc", lowest=0)
-            | crossed_mean(grid[prior] - grid[BASE]).columns("difference")
+            | _sizes(wide[prior])
+            | mean.columns("model_auc", lowest=0)
+            | (_NO_DIFFERENCE if prior == BASE else difference(wide, prior, BASE))
         )
 
+    groups = {POOLED: wide, **dict(list(wide.groupby(_benchmark_of)))}
+    return {
+        "prior_ablation": pd.DataFrame(map(beside_its_gap, priors)),
+        "ablation_differences": pd.DataFrame(
+            {"benchmark": name, "prior": prior, "minus": other}
+            | _sizes(group[prior])
+            | difference(group, prior, other)
+            for name, group in groups.items()
+            if len(group) >= 2
+            for other, prior in combinations(priors, 2)
+        ),
+        "ablation_scores": scores.assign(benchmark=scores.task.map(_benchmark_of)).rename(
+            columns={"score": "auc"}
+        )[["prior", "benchmark", "task", "seed", "auc", "reason"]],
+        "ablation_left_out": left_out.assign(benchmark=left_out.task.map(_benchmark_of))[
+            ["benchmark", "task", "reason"]
+        ],
+    }
 
-def _sizes(values: np.ndarray) -> dict[str, int]:
-    return dict(zip(("tasks", "seeds"), values.shape, strict=True))
+
+def _benchmark_of(task: str) -> str:
+    return task.partition("/")[0]
+
+
+def _sizes(grid: pd.DataFrame) -> dict[str, int]:
+    return dict(zip(("tasks", "seeds"), grid.shape, strict=True))

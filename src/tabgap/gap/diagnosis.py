@@ -12,8 +12,11 @@ from tabgap.features.samples import Samples
 from tabgap.features.task import task
 from tabgap.features.traits import readings, traits
 from tabgap.gap.discriminator import MIN_FAMILIES
+from tabgap.holm import holm
 from tabgap.tables.table import Table
 
+DIAGNOSED = ("traits", "task")
+"""The feature sets that a diagnosis reads."""
 ALPHA = 0.02
 """The chance that two like sets of tables give any sentence at all is at most this."""
 MIN_EFFECT = 0.15
@@ -192,7 +195,8 @@ def _tested(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     # The floor keeps a trait that hardly varies from outweighing all the others.
     sd = np.sqrt((var_a + var_b) / 2 + 0.05**2)
     effect = gap / sd * np.sqrt(np.minimum(n_a / len(a), n_b / len(b)))
-    tests = pd.DataFrame({"a": a.mean(), "b": b.mean(), "effect": effect, "p": _holm(p)})
+    tests = pd.DataFrame({"a": a.mean(), "b": b.mean(), "effect": effect, "p": p})
+    tests["p"] = holm(tests.p)
     tests["group"] = [TRAITS[name].group for name in names]
     reads_alike = [
         TRAITS[name].formatted(tests.a[name]) == TRAITS[name].formatted(tests.b[name])
@@ -206,12 +210,6 @@ def _two_sided(t: pd.Series, freedom: pd.Series) -> pd.Series:
     from scipy.special import stdtr
 
     return 2 * stdtr(freedom.astype(float), -t.astype(float))
-
-
-def _holm(p: pd.Series) -> pd.Series:
-    """Holm's correction. statsmodels' takes longer to import than a diagnosis takes to run."""
-    ordered = p.sort_values(kind="stable")
-    return (ordered * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
 def table_traits(table: Table) -> pd.DataFrame:

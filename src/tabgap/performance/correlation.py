@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
 
+from tabgap import stored
+from tabgap.holm import holm
 from tabgap.performance.standings import MEASURES
 from tabgap.tasks.task import POOLED, WHOLE
 
@@ -91,7 +92,7 @@ def correlations(
             for measure in MEASURES
         )
         for p in ("p", "rho_p", "log_p"):
-            table.insert(table.columns.get_loc(p) + 1, f"{p}_adjusted", _holm(table[p]))
+            table.insert(table.columns.get_loc(p) + 1, f"{p}_adjusted", holm(table[p]))
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
@@ -101,7 +102,7 @@ def partial_correlations(
 ) -> pd.DataFrame:
     described = distances.merge(properties, on=TASK)
     by_set = {name: correlations(standings, described, of) for name, of in COVARIATES.items()}
-    return pd.concat(by_set, names=["covariates"]).reset_index(level=0).reset_index(drop=True)
+    return stored.stacked(by_set, "covariates")
 
 
 def context_sweep(standings: pd.DataFrame, distances: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +112,7 @@ def context_sweep(standings: pd.DataFrame, distances: pd.DataFrame) -> pd.DataFr
         return pd.DataFrame({"context": pd.Series(dtype=int)})
     distances = distances[distances.benchmark.isin(swept)]
     by_size = {size: correlations(at, distances) for size, at in standings.groupby("context")}
-    return pd.concat(by_size, names=["context"]).reset_index(level=0).reset_index(drop=True)
+    return stored.stacked(by_size, "context")
 
 
 def spread(distances: pd.DataFrame) -> pd.DataFrame:
@@ -152,9 +153,3 @@ def _correlated(tasks: pd.DataFrame, measure: str, covariates: Sequence[str]) ->
         | {f"log_{key}": getattr(logged, key) for key in ("n", "r", "r_low", "r_high", "p")}
         | {"reason": reason}
     )
-
-
-def _holm(p: pd.Series) -> pd.Series:
-    tested = p.dropna()
-    adjusted = multipletests(tested, method="holm")[1] if len(tested) else []
-    return pd.Series(adjusted, tested.index, dtype=float).reindex(p.index)

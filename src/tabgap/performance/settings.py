@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from tabgap.errors import TabgapError, suggest
 from tabgap.features.sets import FEATURE_SETS, PAPER_SETS
 from tabgap.performance.distances import EMBEDDINGS
-from tabgap.settings import Distinct, StageSettings, invalid
+from tabgap.settings import Distinct, Shards, StageSettings, invalid
 from tabgap.tasks.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
 from tabgap.tasks.benchmarks import AnyBenchmark, Derived
 from tabgap.tasks.task import POOLED, TABICL, TaskLimits
@@ -73,7 +73,7 @@ class PerformanceSettings(StageSettings):
     """Where distances are taken: feature sets, tabicl_columns, tabicl_rows and tabicl_concat."""
     timeout: PositiveFloat = 3600
     """Seconds that one model may take on one split before it is recorded as failed."""
-    shards: int = Field(default=2, ge=1, le=9999)
+    shards: Shards = 2
     """How many jobs share each benchmark, and the prior. Results do not depend on it."""
 
     @model_validator(mode="after")

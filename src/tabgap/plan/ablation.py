@@ -17,9 +17,9 @@ from tabgap.plan.fitting import plan_fit
 from tabgap.plan.gap import DISCRIMINATING
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.plan.tasks import plan_tasks, task_needs
-from tabgap.plan.training import Model, Study, Trainee, plan_models, read_scores
+from tabgap.plan.training import Model, Study, Trainee, plan_models, plan_seen, read_scores
 from tabgap.runs.job import Context, Needs, Timeout
-from tabgap.stored import AnyPath
+from tabgap.stored import AnyPath, read_frame
 from tabgap.tables.shards import list_shard, read_records, write_shard
 from tabgap.tasks.task import TaskLimits
 
@@ -70,7 +70,8 @@ def plan_prior_ablation(plan: Planner) -> Stage:
         ).file("gaps")
         for at, seed in enumerate(settings.seeds)
     ]
-    reduced = plan.job(reduce_ablation)(tasks=tasks, models=models, gaps=gaps)
+    seen = plan_seen(plan, study, priors, models)
+    reduced = plan.job(reduce_ablation)(tasks=tasks, models=models, gaps=gaps, seen=seen)
     inputs: dict[str, Any] = {
         "training": {row: [model.training for model in of] for row, of in models.items()}
     }
@@ -108,9 +109,14 @@ def measure_ablation(
 
 
 def reduce_ablation(
-    context: Context, tasks: AnyPath, models: Mapping[str, Sequence[Model]], gaps: Sequence[AnyPath]
+    context: Context,
+    tasks: AnyPath,
+    models: Mapping[str, Sequence[Model]],
+    gaps: Sequence[AnyPath],
+    seen: Mapping[str, AnyPath],
 ) -> None:
     from tabgap.fitting.ablation import ablation_tables
 
-    scores = read_scores(models).rename(columns={"score": "auc"})
-    context.publish(**ablation_tables(scores, Comparison.load(*gaps), list_shard(tasks)))
+    copies = {row: read_frame(path) for row, path in seen.items()}
+    measured = Comparison.load(*gaps)
+    context.publish(**ablation_tables(read_scores(models), measured, list_shard(tasks), copies))

@@ -170,7 +170,7 @@ def count_corpora(context: Context, corpora: Sequence[CorpusFiles]) -> None:
         return context.publish(corpora=nothing, skipped=nothing, reading=nothing)
     opened = [each.open() for each in corpora]
     changes = {each.name: stored.read_frame(each.changes) for each in corpora}
-    listed = pd.concat(changes, names=["corpus"]).reset_index(level=0)
+    listed = stored.stacked(changes, "corpus")
     misshapen = listed.corpus[listed.change == IGNORES_SHAPES].value_counts()
     census = counts(opened)
     census["misshapen"] = census.corpus.map(misshapen).fillna(0).astype(int)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -30,7 +29,6 @@ from tabgap.stored import AnyPath
 EVERY_TABLE = "all"
 """In place of a seed: the features of both whole corpora."""
 DISCRIMINATING = ("xgboost",)
-DIAGNOSED = ("traits", "task")
 _MISSED_SHOWN = 3
 
 
@@ -234,7 +232,7 @@ def reduce_by_table(context: Context, pairs: Sequence[Pair], located: Sequence[A
     def by_pair(paths: Sequence[AnyPath]) -> pd.DataFrame:
         names = [tuple(pair.names.values()) for pair in pairs]
         frames = dict(zip(names, map(stored.read_frame, paths), strict=True))
-        return stacked(frames, ["a", "b"])
+        return stored.stacked(frames, "a", "b")
 
     opened = [(pair.a.open(), pair.b.open()) for pair in pairs if not isinstance(pair.b, str)]
     kin = by_pair([pair.kin for pair in pairs if pair.kin])
@@ -248,11 +246,13 @@ def diagnose(
 ) -> None:
     found, learnable = {}, {}
     for pair, paths in features.items():
-        a, b = ({name: side[name] for name in DIAGNOSED} for side in read_sides(paths))
+        a, b = ({name: side[name] for name in diagnosis.DIAGNOSED} for side in read_sides(paths))
         found[pair] = diagnosis.differences(a, b, owners[pair])
         learnable[pair] = diagnosis.learnable_shares(a, b)
     keys = ["prior", "against"]
-    context.publish(diagnosis=stacked(found, keys), learnable=stacked(learnable, keys))
+    context.publish(
+        diagnosis=stored.stacked(found, *keys), learnable=stored.stacked(learnable, *keys)
+    )
 
 
 def open_missed(
@@ -272,8 +272,3 @@ def open_missed(
         }
         missed.append({"table": id, "nearest": nearest, "contrast": contrast(table, other)} | rows)
     stored.write_json(missed, context.out("missed"))
-
-
-def stacked(frames: Mapping[Any, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
-    """One table, in which each frame's key fills the first columns."""
-    return pd.concat(frames, names=keys).reset_index(keys)

@@ -21,7 +21,7 @@ from tabgap.plan.fitting import plan_fit
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.plan.training import Trainee, imports_of, plan_real_tasks, training_needs
 from tabgap.priors.prior import Prior
-from tabgap.recipes import as_recipe
+from tabgap.recipes import Recipe, as_recipe
 from tabgap.runs.job import Context, Job, Needs
 from tabgap.stored import AnyPath
 from tabgap.tables.source import Source
@@ -172,6 +172,7 @@ def try_recipe(
                 notes["seconds"] = drawn["cpu_seconds"]
             train_model([shard], model, seed, path, problem, context.scratch)
         except TabgapError as error:
+            shard.unlink(missing_ok=True)  # so that a longer timeout draws again
             if not candidate or part == "final":
                 raise
             notes["failure"] = str(error).strip().splitlines()[-1]
@@ -250,7 +251,7 @@ def confirm_recipe(
     has_columns = any(steps[position].kind == COLUMNS for position in winner)
     if has_columns:
         seen += Trainee(prior, fit, fitted_to).seen(tasks, "final", []).to_numpy().tolist()
-    names = ["the prior as it is", *(steps[position].text for position in winner)]
+    names = [improving.described(steps, ()), *(steps[position].text for position in winner)]
     added, left_out = confirming.what_each_step_added(
         scores[scores.on == _REAL], names, tasks, seen
     )
@@ -259,10 +260,12 @@ def confirm_recipe(
         improve_steps=added,
         improve_left_out=left_out,
         improve_trials=pd.DataFrame(row for each in searched for row in each["trials"]),
-        improve_cross=confirming.crossed(trained, left_out.task),
+        improve_cross=confirming.crossed(trained, left_out.task, tasks),
     )
 
     is_better = bool(added.gain_low.iloc[-1] > 0)
+    while isinstance(prior, Recipe) and isinstance(inner := prior.parts()[0], Prior):
+        prior = inner  # written out, so that an edit of the given file cannot change the result
     recipe = improving.composed(prior, steps, winner if is_better else ())
     _write_recipe(context, recipe, Path(fit["prior"]) if has_columns and is_better else None)
     spent = {

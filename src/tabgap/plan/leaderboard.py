@@ -35,10 +35,10 @@ def plan_leaderboard(plan: Planner) -> Stage:
     config, settings = plan.config, plan.config.leaderboard
     priors = {name: Trainee(plan.prior(name, "leaderboard.priors")) for name in settings.priors}
     corpora = [real := plan_corpus(plan, settings.against or f"rdatasets_{settings.part}")]
-    for name in settings.fitted:
+    for row, name in settings.fitted_rows.items():
         corpora.append(fitted_to := plan_corpus(plan, settings.fit_to))
         fit = files(plan_fit(plan, settings.fit_to, config.fit_prior.splits[0]), "prior", "parts")
-        priors[f"fitted_{name}"] = Trainee(plan.prior(name, "leaderboard.fitted"), fit, fitted_to)
+        priors[row] = Trainee(plan.prior(name, "leaderboard.fitted"), fit, fitted_to)
     summed, models = plan_comparison(plan, "leaderboard", settings, priors)
     sets = {name: FEATURE_SETS[name] for name in ("full", *PARTS)}
     tasks, gaps, distances = plan_real_tasks(plan, settings), {}, {}
@@ -118,8 +118,7 @@ def join_leaderboard(
     from tabgap.training.covering import within_tasks
 
     def by_prior(paths: Mapping[str, AnyPath]) -> pd.DataFrame:
-        frames = {row: stored.read_frame(path) for row, path in paths.items()}
-        return pd.concat(frames, names=["prior"]).reset_index(level=0)
+        return stored.stacked({row: stored.read_frame(of) for row, of in paths.items()}, "prior")
 
     tables = {name: stored.read_frame(path) for name, path in trained.items()}
     costs = tables["costs"][["prior", "ms_per_table"]]

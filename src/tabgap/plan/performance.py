@@ -312,8 +312,8 @@ def measure_distances(
         described[name] = distances.properties(read_shard(path), settings)
     context.publish(
         model_prior=distances.prior_counts(known, pd.concat(map(list_shard, prior[0]))),
-        task_distances=pd.concat(found, names=["benchmark"]).reset_index(level=0),
-        task_properties=pd.concat(described, names=["benchmark"]).reset_index(level=0),
+        task_distances=stored.stacked(found, "benchmark"),
+        task_properties=stored.stacked(described, "benchmark"),
     )
 
 

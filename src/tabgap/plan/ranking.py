@@ -11,12 +11,13 @@ from tabgap.corpora.corpus import CorpusFiles
 from tabgap.errors import TooFewTables
 from tabgap.features.sets import FEATURE_SETS, PARTS, FeatureSet
 from tabgap.gap import comparison, diagnosis, sampling
+from tabgap.gap.diagnosis import DIAGNOSED
 from tabgap.gap.results import REPLAYS, Comparison, ranking_tables, replay_notice
 from tabgap.gap.settings import (
     ComparisonSettings,
 )
 from tabgap.plan.corpora import plan_corpus
-from tabgap.plan.gap import DIAGNOSED, DISCRIMINATING, Pair, plan_pair, plan_seeds
+from tabgap.plan.gap import DISCRIMINATING, Pair, plan_pair, plan_seeds
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.runs.job import Context, Needs
 from tabgap.stored import AnyPath

@@ -101,20 +101,27 @@ def plan_comparison(
     tasks, part = plan_real_tasks(plan, settings), settings.part
     study = Study(name, settings.seed_list, settings.budget.model, settings.problem, tasks, part)
     models = {row: plan_models(plan, study, row, prior) for row, prior in priors.items()}
-    seen = {
-        row: plan.job(find_seen_tasks, Needs(20, 3000), study=name, prior=row)(
-            trainee=prior,
-            shards=[shard for model in models[row] for shard in model.shards],
-            tasks=tasks,
-            part=part,
-        ).file("seen")
-        for row, prior in priors.items()
-    }
+    seen = plan_seen(plan, study, priors, models)
     baselines = plan_baselines(plan, tasks, part)
     summed = plan.job(compare_models, Needs(10, 2000), study=name)(
         models=models, seen=seen, baselines=baselines, tasks=tasks
     )
     return summed, models
+
+
+def plan_seen(
+    plan: Planner, study: Study, priors: Mapping[str, Trainee], models: Mapping[str, list[Model]]
+) -> dict[str, File]:
+    """For each prior, the study's tasks of which it has seen a near-copy."""
+    return {
+        row: plan.job(find_seen_tasks, Needs(20, 3000), study=study.name, prior=row)(
+            trainee=prior,
+            shards=[shard for model in models[row] for shard in model.shards],
+            tasks=study.tasks,
+            part=study.part,
+        ).file("seen")
+        for row, prior in priors.items()
+    }
 
 
 def plan_real_tasks(plan: Planner, settings: Training) -> File:
@@ -250,7 +257,7 @@ def find_seen_tasks(
 
 def read_scores(models: Mapping[str, Sequence[Model]]) -> pd.DataFrame:
     own = {row: stored.read_frames([model.scores for model in of]) for row, of in models.items()}
-    return pd.concat(own, names=["prior"]).reset_index(level=0).reset_index(drop=True)
+    return stored.stacked(own, "prior")
 
 
 def compare_models(

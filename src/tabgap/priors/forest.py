@@ -1,7 +1,6 @@
 """TabForestPFN's generator (den Breejen et al., arXiv:2405.13396)."""
 
 from functools import partial
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,6 +28,7 @@ class Forest(Prior):
     """Normal columns, some cut into categories, with classes from one overfitted tree."""
 
     packages = ("scikit-learn",)
+    can_copy = False
 
     params: ForestParams = ForestParams()
     """The prior's parameters."""
@@ -37,9 +37,6 @@ class Forest(Prior):
         from sklearn.tree import DecisionTreeRegressor
 
         return partial(_with_varied_target, partial(_draw, DecisionTreeRegressor, self.params))
-
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})
 
 
 def _with_varied_target(

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from functools import partial
 from itertools import count
 from types import ModuleType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 from unittest.mock import patch
 
 import numpy as np
@@ -47,9 +47,6 @@ class OutsidePrior(Prior):
     def generator(self) -> Sampler:
         """Import the makers' package, and return the function that draws from it."""
         raise NotImplementedError
-
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})
 
 
 def _quietly_on_one_core(

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
 
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.seeds import keeping_globals, rng_for, seed_globals
+from tabgap.settings import Shards
 from tabgap.tables.source import VARIANTS, Entry, Request, Source, parse_source
 from tabgap.tables.table import MAX_ROWS
 
@@ -43,7 +44,7 @@ class Prior(Source):
     """Rows of each table, without `shapes_from`."""
     seed: int = 0
     """Another seed gives another pool."""
-    shards: int = Field(4, ge=1, le=9999)
+    shards: Shards = 4
     """How many jobs draw the pool. The tables do not depend on it."""
     timeout: PositiveFloat = 120
     """Seconds that one draw may take before it is stopped and listed as skipped."""
@@ -66,8 +67,13 @@ class Prior(Source):
         )
 
     def for_regression(self) -> Self | None:
-        """A copy that draws continuous targets, or None if this prior has no such form."""
-        return None
+        """A copy that draws continuous targets, or None if it has no parameter `regression`."""
+        has_it = "regression" in (self.keywords() or ())
+        return self.with_params({"regression": True}) if has_it else None
+
+    def keywords(self) -> list[str] | None:
+        """The names of its parameters, or None if it may take any."""
+        return list(dict(self.params or {}))
 
     def sharing(self) -> "Sharing":
         """How a search draws many settings' tables. The default shares only the seeds."""

@@ -1,6 +1,7 @@
 """A user's own prior: a function that draws a table, or an iterable of batches."""
 
 import inspect
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,7 +22,7 @@ from tabgap.priors.function import UserFunction, forget_imported
 from tabgap.priors.prior import Prior, Sampler, prior_entry
 from tabgap.priors.saved import unbatch
 from tabgap.seeds import keeping_globals, rng_for, seed_globals
-from tabgap.settings import explained
+from tabgap.settings import Shards, explained
 from tabgap.tables.source import Entry, Request, Source, parse_source
 from tabgap.tables.table import Table
 
@@ -44,7 +45,7 @@ class PythonPrior(Prior):
     depends_on: list[Path] = Field([])
     """Files or folders that it reads in a way that tabgap cannot see, as compiled code may. A
     change to one draws the tables again."""
-    shards: int = Field(2, ge=1, le=9999)
+    shards: Shards = 2
     """How many jobs draw the pool. The tables do not depend on it."""
     _loaded: Any = PrivateAttr(None)
 
@@ -57,19 +58,10 @@ class PythonPrior(Prior):
         return prior
 
     def keywords(self) -> list[str] | None:
-        """The names that the function takes, or None if it may take any."""
         if not inspect.isfunction(self._loaded):
             return None if self._loaded else UserFunction.locate(self.function).keywords()
         spec = inspect.getfullargspec(self._loaded)
         return None if spec.varkw else [*spec.args, *spec.kwonlyargs]
-
-    def for_regression(self) -> Self | None:
-        """A function that has the parameter `regression` is asked for continuous targets."""
-        return (
-            self.with_params({"regression": True})
-            if "regression" in (self.keywords() or ())
-            else None
-        )
 
     def check(self) -> None:
         keywords = self.keywords()
@@ -85,8 +77,11 @@ class PythonPrior(Prior):
         return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
 
     def version(self) -> Any:
-        # The files that it reads are seen as it draws, and are on the job's receipt.
-        return [super().version(), digests.of_file(UserFunction.locate(self.function).file)]
+        # The files that it reads are seen as it draws, and are on the job's receipt. Its place
+        # counts too, because one file in two folders imports different neighbours.
+        file = UserFunction.locate(self.function).file
+        place = "installed" if "site-packages" in file.parts else os.path.relpath(file)
+        return [super().version(), digests.of_file(file), place]
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"function": Path(self.function).name}

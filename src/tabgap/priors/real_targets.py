@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -43,9 +42,6 @@ class RealTargets(Prior):
         if self.params.tables.needs_download():
             raise TabgapError("params.tables: give the `path` of tables that are already here")
         self.params.tables.check()
-
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})
 
     def real_tables(self) -> dict[str, Table]:
         """All that it draws from. A file that cannot be read is none of them."""

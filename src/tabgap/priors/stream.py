@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.priors.prior import Prior, Sampler, as_numbers, draw
-from tabgap.priors.python import as_prior
+from tabgap.priors.python import PythonPrior, as_prior
 from tabgap.seeds import rng_for, seed_for
 from tabgap.tables.source import Request
 
@@ -194,14 +194,17 @@ class PriorStream(IterableDataset):
         return lambda *_: next(entries).load()
 
     def _table(self, drawn: _Draw, train_size: int, *identity: int) -> tuple[np.ndarray, ...]:
-        columns = None
+        # A function has no widths of its own. Any other prior is told one only if it is too wide.
+        widths = rng_for("width", *identity)
+        within_limit = int(widths.integers(min(2, self.max_features), self.max_features + 1)) + 1
+        columns = within_limit if isinstance(self.prior, PythonPrior) else None
         for attempt in range(_ATTEMPTS):
             try:
                 cells = as_numbers(drawn((self.rows, columns), *identity, attempt))
                 rng = rng_for("order", *identity)
                 if len(cells) - 1 > self.max_features:
                     # Dropping columns could drop those that the target depends on.
-                    columns = int(rng.integers(self.max_features // 2, self.max_features)) + 2
+                    columns = within_limit
                     raise UnusableTable(f"more than max_features ({self.max_features}) features")
                 cells = rng.permutation(cells[:, ~np.isnan(cells[-1])], axis=1)[:, : self.rows]
                 if cells.shape[1] < self.rows:

@@ -13,7 +13,7 @@ from tabgap.report.fit_prior import COLOURS
 from tabgap.report.section import NEUTRAL, PALETTE, Section, error_bars, panels
 from tabgap.tasks.task import POOLED
 from tabgap.training.settings import TrainingSettings
-from tabgap.training.verdict import signed
+from tabgap.training.verdict import CAVEAT, signed
 
 TITLE = "Does a closer prior train a better model?"
 _OTHER_COLOURS = [PALETTE[at] for at in (2, 4, 1, 5, 6, 8, 9)]
@@ -35,8 +35,7 @@ def build(section: Section, fit: FitSettings, training: TrainingSettings) -> Non
         f"{rows[BASE]['model_auc']:.3f}, a difference of {signed(rows[FITTED])} over "
         f"{rows[BASE]['tasks']} unseen tasks and {rows[BASE]['seeds']} seeds. Removing the "
         "dependence between its feature columns changes it "
-        f"by {signed(pooled.loc[INDEPENDENT, FITTED])}. "
-        "Small models need not predict large ones."
+        f"by {signed(pooled.loc[INDEPENDENT, FITTED])}. {CAVEAT}"
     )
     section.text(
         f"Every model has {trainings.parameters[0]:,} parameters, and takes {training.steps:,} "

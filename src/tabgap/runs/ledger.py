@@ -35,6 +35,8 @@ class Receipt:
     """The digests of a few tables that a user's prior drew as the run began."""
     limits: list[float] | None
     """The job's time limits, if anything in it timed out or crashed."""
+    is_final: bool = True
+    """False if anything in it lacked a module, memory or the like. The next run tries again."""
 
     def holds(self, key: str, behaviour: Mapping[str, str], limits: list[float]) -> bool:
         is_same = self.key == key and self.limits in (None, limits)
@@ -105,7 +107,8 @@ class Ledger:
         """Those of the jobs that must run. They must come in the order of `with_upstream`."""
         found: set[Job] = set()
         for job in jobs:
-            if job in forced or not found.isdisjoint(job.upstream) or not self.is_current(job):
+            is_due = job in forced or ((own := self.receipt(job)) and not own.is_final)
+            if is_due or not found.isdisjoint(job.upstream) or not self.is_current(job):
                 found.add(job)
         return found
 

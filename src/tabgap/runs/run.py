@@ -8,8 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,9 +18,10 @@ from tabgap.content import digests
 from tabgap.errors import TabgapError
 from tabgap.runs import server
 from tabgap.runs.job import Job, with_upstream
-from tabgap.runs.ledger import BENCHMARK_HEADER, LOG_HEADER, STATE, Ledger
+from tabgap.runs.ledger import BENCHMARK_HEADER, LOG_HEADER, STATE, Ledger, of_output
 from tabgap.runs.store import Store
 from tabgap.runs.work import Order, Work
+from tabgap.tables.source import Source
 
 TERMINAL = "TABGAP_TERMINAL"
 """The descriptor for tabgap's own messages, where a command hides the rest of Snakemake's."""
@@ -39,6 +40,15 @@ def stop(message: object) -> NoReturn:
     sys.stdout.flush()
     say(f"tabgap: {message}")
     os._exit(STOPPED)
+
+
+@contextmanager
+def stopping(opening: str = "") -> Iterator[None]:
+    """Stop with the message of any `TabgapError` that is raised inside."""
+    try:
+        yield
+    except TabgapError as error:
+        stop(f"{opening}{error}")
 
 
 def claim(lock: Path) -> bool:
@@ -96,6 +106,7 @@ class Run:
         """Write an order for each job that will run, once none would replace a user's file."""
         shutil.rmtree(self._working, ignore_errors=True)
         self._working.mkdir(parents=True)
+        _require_sources_outlast(logs)
         orders = {job: self._order(job, log) for job, log in logs.items()}
         for job, order in orders.items():
             self.ledger.require_own(job, {order.log: LOG_HEADER, order.benchmark: BENCHMARK_HEADER})
@@ -160,9 +171,34 @@ class Run:
         return list(dict.fromkeys(causes))
 
 
+def _require_sources_outlast(jobs: Collection[Job]) -> None:
+    """Snakemake deletes a job's outputs before it runs, even one that is given as a prior."""
+    outputs = {path.resolve() for job in jobs for path in job.outputs.values()}
+    sources = {id(each): each for job in jobs for each in job.settings if isinstance(each, Source)}
+    for file in {file for source in sources.values() for file in source.files()}:
+        if (whole := file.resolve()) in outputs or not outputs.isdisjoint(whole.parents):
+            raise TabgapError(
+                f"this run would both read {file} and replace it. Use a copy of it from outside "
+                "the results, or set `results` to another folder."
+            )
+
+
 def reported(results: Path) -> list[Path]:
     """The page of the last run in this folder, and the tables and figures behind it."""
     return [results / name for name in stored.read_json(results / STATE / _REPORTED)]
+
+
+def clear_earlier_answer(results: Path) -> None:
+    """Remove the tables and figures that the last call left and this run did not show.
+
+    They would pass for this run's. One that the user has changed since is kept.
+    """
+    note = results / STATE / "answer.json"
+    now = {str(path.relative_to(results)): of_output(path) for path in reported(results)}
+    for name, digest in (stored.read_json(note) if note.exists() else {}).items():
+        if name not in now and of_output(path := results / name) == digest:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    stored.write_json(now, note)
 
 
 def run_here(wanted: Sequence[Job], store: Store) -> None:

@@ -1,10 +1,12 @@
 """Finished work by key, so that it is done once for all the folders and settings that need it."""
 
+import fcntl
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from tabgap.runs.ledger import Receipt, of_output
 SPARE_BYTES = 2 << 30
 """How much work that no results folder is using is kept. The longest unused goes first."""
 _RECEIPT = ".receipt"
+_WORKING_NAME = re.compile(r"tabgap-partial-\w+|scratch-[0-9a-f]{16}|digests-[0-9a-f]{16}\.\w+")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Store:
     def find(self, key: str, behaviour: Mapping[str, str], limits: list[float]) -> Receipt | None:
         """The receipt of this key's entry, if the entry is whole and still holds."""
         receipt = Receipt.load(self.folder / key / _RECEIPT)
-        if not (receipt and receipt.holds(key, behaviour, limits)):
+        if not (receipt and receipt.is_final and receipt.holds(key, behaviour, limits)):
             return None
         if any(of_output(self.folder / key / name) != of for name, of in receipt.outputs.items()):
             return None
@@ -33,9 +36,18 @@ class Store:
             os.utime(self.folder / key)
         return receipt
 
+    @contextmanager
+    def sole_use(self, key: str) -> Iterator[None]:
+        """Wait while another process works on this key, as the two would share a scratch folder."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "tabgap.locks").open("a") as locks:
+            with suppress(OSError):  # a file system without locks
+                fcntl.lockf(locks, fcntl.LOCK_EX, 1, int(key[:15], 16))  # each key has its byte
+            yield
+
     def new_folder(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix="partial-", dir=self.folder))
+        return Path(tempfile.mkdtemp(prefix="tabgap-partial-", dir=self.folder))
 
     def add(self, outputs: Path, receipt: Receipt, share: bool = True) -> None:
         """Enter a folder of outputs. Unless the files may be shared, they are copied."""
@@ -47,12 +59,19 @@ class Store:
 
     def trim(self) -> None:
         with suppress(OSError):  # another run is trimming too
-            spare = 0
-            for entry in sorted(self.folder.iterdir(), key=lambda each: -each.stat().st_mtime):
+            spare, own = 0, filter(_is_ours, self.folder.iterdir())
+            for entry in sorted(own, key=lambda each: -each.stat().st_mtime):
                 stats = [file.stat() for file in (entry, *entry.rglob("*")) if file.is_file()]
                 spare += (size := sum(stat.st_size for stat in stats if stat.st_nlink == 1))
                 if size and spare > SPARE_BYTES:
                     shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _is_ours(entry: Path) -> bool:
+    """`TABGAP_CACHE` may name a folder that holds the user's other files too."""
+    if re.fullmatch("[0-9a-f]{16}", entry.name):
+        return (entry / _RECEIPT).is_file()
+    return bool(_WORKING_NAME.fullmatch(entry.name))
 
 
 def place(source: Path, target: Path, share: bool = True) -> None:

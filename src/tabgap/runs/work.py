@@ -59,18 +59,24 @@ class Work:
         self, inputs: Mapping[str, list[str]], own: Store, threads: int = 1
     ) -> tuple[Path, Receipt]:
         """The folder of the outputs and their receipt. `inputs` has each input file's digest."""
-        key, public = key_of(self.recipe, inputs), Store(digests.user_cache())
+        with own.sole_use(key := key_of(self.recipe, inputs)):
+            return own.folder / key, self._find_or_do(key, inputs, own, threads)
+
+    def _find_or_do(
+        self, key: str, inputs: Mapping[str, list[str]], own: Store, threads: int
+    ) -> Receipt:
+        public = Store(digests.user_cache())
         for store in [own, public][: 1 + self.is_public] if self.may_reuse else ():
             if receipt := store.find(key, self.behaviour, self.limits):
                 if store != own:  # copied, so that no project can spoil another's files
                     own.add(store.folder / key, receipt, share=False)
-                return own.folder / key, receipt
+                return receipt
 
         context = Context(own.new_folder(), self._scratch(inputs, own), threads)
         try:
             receipt = self._do(key, context)
             own.add(context.folder, receipt)
-            if self.extends or receipt.limits is not None:
+            if self.extends or (receipt.limits is not None and receipt.is_final):
                 place(context.folder, context.scratch / "previous")
             else:
                 shutil.rmtree(context.scratch, ignore_errors=True)
@@ -79,17 +85,18 @@ class Work:
                     public.add(context.folder, receipt, share=False)
         finally:
             shutil.rmtree(context.folder, ignore_errors=True)
-        return own.folder / key, receipt
+        return receipt
 
     def _do(self, key: str, context: Context) -> Receipt:
         self._require_unchanged([])
-        stopped = parallel.stopped_so_far()
+        before = parallel.setbacks.copy()
         with reads.logging_to(log := context.scratch / "reads"):
             self.function(context, **self.arguments)
         self._require_unchanged(read := reads.logged(log))
         outputs = {path.name: of_output(path) for path in context.folder.iterdir()}
-        limits = self.limits if parallel.stopped_so_far() > stopped else None
-        return Receipt(key, outputs, read, self.behaviour, limits)
+        met = parallel.setbacks - before
+        limits = self.limits if met["stopped"] else None
+        return Receipt(key, outputs, read, self.behaviour, limits, not met["lacking"])
 
     def _require_unchanged(self, read: list[reads.Read]) -> None:
         if reads.has_changed(read, count_fresh=False) or any(

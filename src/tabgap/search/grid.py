@@ -95,7 +95,7 @@ def featurize_shard(path: stored.AnyPath, viewing: Viewing, scratch: Path) -> pd
     """One row a record. One without a table keeps its reason, and has no features."""
     listing, known = list_shard(path), recall(scratch / "features")
     keys = {
-        row.table: (row.digest, row.columns, row.has_target)
+        row.table: (row.digest, row.rows, row.columns, row.has_target)
         for row in listing[listing.reason == ""].itertuples()
     }
     for id, table in read_shard(path, {id for id, key in keys.items() if key not in known}):

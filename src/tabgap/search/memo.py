@@ -25,11 +25,11 @@ def recall(path: Path) -> dict[Any, Any]:
 
 
 def keep(memo: dict[Any, Any], path: Path) -> None:
-    """Leaves out what hung or crashed, which more time or memory may mend."""
+    """Leaves out each failure that another try may mend."""
     lasting = {
         key: value
         for key, value in memo.items()
-        if not (isinstance(value, Failure) and value.kind in ("hung", "crashed"))
+        if not isinstance(value, Failure) or value.is_final
     }
     content = pickle.dumps(lasting)
     with stored.replacing(path) as partial, pa.output_stream(partial, compression="zstd") as file:

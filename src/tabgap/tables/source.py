@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NoReturn, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny
+from pydantic import BeforeValidator, PositiveFloat, SerializeAsAny
 
 from tabgap.content import digests
 from tabgap.content.code import package_version
 from tabgap.errors import UnusableTable
-from tabgap.settings import Settings, parse_registered
+from tabgap.settings import Settings, Shards, parse_registered
 from tabgap.tables.table import Table
 
 # By name, so that using one source neither imports the others nor depends on their code.
@@ -95,8 +95,9 @@ class Source(Settings):
     source: str
     """Which kind of source this is."""
     families: bool = True
-    """Count tables with the same column names as one piece of evidence."""
-    shards: int = Field(2, ge=1, le=9999)
+    """Count the exports of one data set, known by their column names or their content, as one
+    piece of evidence."""
+    shards: Shards = 2
     """How many jobs build the corpus. The tables do not depend on it."""
     timeout: PositiveFloat = 600
     """Seconds that one table may take before it is stopped and listed as skipped."""

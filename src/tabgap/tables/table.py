@@ -74,7 +74,7 @@ class Table:
         names = list(map(str, frame.columns.tolist()))
         kept = real = [
             at
-            for at, is_empty in enumerate(is_missing.all(axis=1).tolist())
+            for at, is_empty in enumerate(np.all(is_missing, axis=1))
             if not (is_empty or _SAVED_INDEX.fullmatch(names[at]))
         ]
         has_target = has_target and len(names) - 1 in real
@@ -85,7 +85,7 @@ class Table:
         if len(kept) < len(cells):
             cells = cells.take(kept, axis=0)
 
-        digest = hashlib.sha256(np.fmin(cells, np.inf))  # NaN has many bit patterns, and inf one
+        digest = hashlib.sha256(np.fmin(cells, np.inf).tobytes())  # NaN has many bit patterns
         labels = "\x1e".join([levels[column] or "" for column in kept])
         digest.update(labels.encode(errors="backslashreplace"))
         return cls(
@@ -152,8 +152,9 @@ def _encode(values: np.ndarray | ExtensionArray, out: np.ndarray) -> str | None:
     """Fill `out` with numbers or codes. Returns the codes' labels as text, or None for numbers."""
     dtype = values.dtype
     if dtype.kind in "iuf":
-        is_plain = isinstance(values, np.ndarray)
-        out[:] = values if is_plain else values.to_numpy(dtype=float, na_value=np.nan)
+        out[:] = (
+            values if isinstance(values, np.ndarray) else values.to_numpy(float, na_value=np.nan)
+        )
         return None
     if dtype.kind != "O" or (isinstance(values, ExtensionArray) and dtype == "str"):
         return _write_codes(out, *pd.factorize(values))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tabgap import stored
-from tabgap.errors import TooFewTables
 from tabgap.tables.shards import list_shard
 from tabgap.training.statistics import crossed_difference, crossed_mean
+from tabgap.training.summary import scored_by_all, source_labels
 
 
 def what_each_step_added(
@@ -19,17 +19,13 @@ def what_each_step_added(
     `scores` has a `slot` for each of `names`. `seen` has pairs of a task and its copy. `gain` is
     over the prior as it was, and `added` over the row before.
     """
-    failed = scores[scores.reason != ""]
-    reasons = [
-        *zip(failed.task, "a model failed: " + failed.reason, strict=True),
-        *((task, f"a prior saw a near-copy of it, {copy}") for task, copy in seen),
-    ]
-    left_out = pd.DataFrame(reasons, columns=["task", "reason"], dtype=str).drop_duplicates("task")
-    wide = scores.pivot(index="task", columns=["slot", "seed"], values="score").drop(left_out.task)
-    if len(wide) < 2:
-        raise TooFewTables(f"under 2 tasks have every model's score; {left_out.reason.iloc[0]}.")
-    sources = list_shard(tasks).set_index("table").source[wide.index].factorize()[0]
-    grids, rows = [wide[slot].to_numpy() for slot in range(len(names))], []
+    steps = ["the prior", *(f"step {slot}" for slot in range(1, len(names)))]
+    copies = pd.DataFrame(seen, columns=["task", "copy"]).drop_duplicates("task")
+    wide, left_out = scored_by_all(
+        scores.assign(prior=scores.slot.map(steps.__getitem__)), {"a prior": copies}
+    )
+    sources = source_labels(wide.index, list_shard(tasks))
+    grids, rows = [wide[step].to_numpy() for step in steps], []
     for slot, (name, grid) in enumerate(zip(names, grids, strict=True)):
         row = {"step": name, "tasks": len(grid), "seeds": grid.shape[1]}
         row |= crossed_mean(grid, sources).columns("score", lowest=0)
@@ -41,19 +37,23 @@ def what_each_step_added(
     return pd.DataFrame(rows), left_out
 
 
-def crossed(trained: Mapping[str, pd.DataFrame], left_out: Sequence[str]) -> pd.DataFrame:
+def crossed(
+    trained: Mapping[str, pd.DataFrame], left_out: Sequence[str], tasks: stored.AnyPath
+) -> pd.DataFrame:
     """Two priors' models, each tested `on` both priors' tables and on the real tasks.
 
     A row for each of those, with each prior's score and the first's `lead` over the second.
     """
-    scores = pd.concat(trained, names=["prior"]).reset_index(level=0)
+    scores = stored.stacked(trained, "prior")
     rows = []
     for on, own in scores[~scores.task.isin(left_out)].groupby("on", sort=False):
         wide = own.pivot(index="task", columns=["prior", "seed"], values="score")
         grids = {name: wide.dropna()[name].to_numpy() for name in trained}
+        first, second = grids.values()
+        sources = source_labels(wide.dropna().index, list_shard(tasks))
         rows.append(
             {"on": on, "tasks": len(wide.dropna()), "failed": int(wide.isna().any(axis=1).sum())}
             | {name: float(np.mean(grid)) for name, grid in grids.items()}
-            | crossed_difference(*grids.values()).columns("lead")
+            | crossed_difference(first, second, sources).columns("lead")
         )
     return pd.DataFrame(rows)

@@ -17,7 +17,7 @@ from tabgap.priors.fitted import Fitted
 from tabgap.priors.function import UserFunction
 from tabgap.priors.prior import Prior
 from tabgap.priors.python import PythonPrior
-from tabgap.recipes import Filter, Mixture
+from tabgap.recipes import Filter, Mixture, Recipe
 from tabgap.settings import Settings, explained
 from tabgap.tables.source import Source
 from tabgap.training.settings import ModelSettings
@@ -50,11 +50,10 @@ class Step:
             return Fitted.over(prior, self.setting)
         if self.kind == "filter":
             ranges = dict.fromkeys(["best_auc_class", "best_auc_continuous"], self.setting)
-            own = {"prior": prior, "learnable": True, "traits": ranges if self.setting else {}}
-            return Filter.model_validate({"source": "filter", "params": own | {"tries": _TRIES}})
+            traits = ranges if self.setting else {}
+            return Filter.of(prior, learnable=True, traits=traits, tries=_TRIES)
         if self.kind == "mixture":
-            own = {"priors": [prior, self.setting]}
-            return Mixture.model_validate({"source": "mixture", "params": own})
+            return Mixture.of([prior, self.setting])
         return prior.with_params(self.setting)
 
 
@@ -91,6 +90,8 @@ def _listed(prior: Prior, parameters: Mapping[str, Sequence[Any]]) -> Iterator[t
 
 def _nearby(prior: Prior) -> Iterator[tuple[str, Any]]:
     """Large moves, because a short training run cannot see a small one."""
+    while isinstance(prior, Recipe | Filter) and isinstance(inner := prior.parts()[0], Prior):
+        prior = inner  # to which both hand on their parameters
     current = dict(prior.params) if isinstance(prior.params, Settings) else {}
     if isinstance(prior, PythonPrior):
         current = UserFunction.locate(prior.function).defaults() | prior.params

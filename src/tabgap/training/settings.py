@@ -55,10 +55,15 @@ class TrainingSettings(LoopSettings):
         return self
 
 
+class ModelTables(TrainingTables):
+    count: int = Field(default=400, ge=10)
+    """How many. Each is used again with other rows, column order, signs and labels."""
+
+
 class ModelSettings(LoopSettings):
     """The size and budget of each model that a prior is scored by."""
 
-    tables: TrainingTables = TrainingTables(count=400)
+    tables: ModelTables = ModelTables()
     """What each seed draws for itself, and trains on."""
     steps: PositiveInt = 800
     """Steps of the optimiser."""
@@ -85,13 +90,13 @@ class Budget(Settings):
 
 BUDGETS = {
     "quick": Budget(
-        seeds=3, model=ModelSettings(tables=TrainingTables(count=100), steps=300, batch_rows=192)
+        seeds=3, model=ModelSettings(tables=ModelTables(count=100), steps=300, batch_rows=192)
     ),
     "default": Budget(),
     "large": Budget(
         seeds=5,
         model=ModelSettings(
-            tables=TrainingTables(count=10_000, rows=512, max_features=64),
+            tables=ModelTables(count=10_000, rows=512, max_features=64),
             steps=10_000,
             batch_tables=32,
             batch_rows=512,

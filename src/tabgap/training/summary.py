@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabgap.errors import TabgapError, TooFewTables
+from tabgap.holm import holm
 from tabgap.training.statistics import Estimate, crossed_difference, crossed_mean
 
 _TARGETS = ("true", "derived")
@@ -64,18 +65,7 @@ def summarise(
     """
     if scores.duplicated(["prior", "seed", "task"]).any():
         raise TabgapError("two of the priors have the same name.")
-    wide = scores.pivot(index="task", columns=["prior", "seed"], values="score")
-    copies = [
-        (task, f"{prior} saw a near-copy of it, {copy}")
-        for prior, of_prior in (seen or {}).items()
-        for task, copy in of_prior.to_numpy()
-    ]
-    left_out = pd.DataFrame(
-        [*_left_out(scores, wide).to_numpy(), *copies], columns=["task", "reason"], dtype=str
-    )
-    if len(wide := wide.drop(left_out.task.unique())) < 2:
-        why = "".join(f"; {reason}" for reason in left_out.reason[:1])
-        raise TooFewTables(f"under 2 tasks have every model's score{why}.")
+    wide, left_out = scored_by_all(scores, seen or {})
     kinds = kinds.loc[wide.index]
     grids = {prior: wide[prior].to_numpy() for prior in scores.prior.unique()}
     if lone := [prior for prior, grid in grids.items() if grid.shape[1] < 2]:
@@ -100,12 +90,34 @@ def summarise(
     )
 
 
-def _left_out(scores: pd.DataFrame, wide: pd.DataFrame) -> pd.DataFrame:
+def scored_by_all(
+    scores: pd.DataFrame, seen: Mapping[str, pd.DataFrame]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores as tasks × (prior, seed), and each other `task` with the `reason` to leave it out.
+
+    A task is left out for every prior if one model has no score for it, or one prior saw it.
+    """
+    wide = scores.pivot(index="task", columns=["prior", "seed"], values="score")
     failed = scores[scores.reason != ""].drop_duplicates("task").set_index("task")
-    reasons = "the model of " + failed.prior + " failed: " + failed.reason
+    failures = "the model of " + failed.prior + " failed: " + failed.reason
     incomplete = wide.index[wide.isna().any(axis=1)]
-    reasons = reasons.reindex(incomplete, fill_value="not every model was scored on it")
-    return reasons.rename("reason").reset_index()
+    reasons = [*failures.reindex(incomplete, fill_value="not every model was scored on it").items()]
+    reasons += [
+        (task, f"{prior} saw a near-copy of it, {copy}")
+        for prior, of_prior in seen.items()
+        for task, copy in of_prior.to_numpy()
+    ]
+    left_out = pd.DataFrame(reasons, columns=["task", "reason"], dtype=str)
+    if len(wide := wide.drop(left_out.task.unique())) < 2:
+        why = "".join(f"; {reason}" for reason in left_out.reason[:1])
+        raise TooFewTables(f"under 2 tasks have every model's score{why}.")
+    return wide, left_out
+
+
+def source_labels(tasks: pd.Index, listed: pd.DataFrame) -> np.ndarray:
+    """A label for each task, from its file's listing. One with no source there is its own."""
+    sources = dict(zip(listed.table, listed.source, strict=True))
+    return pd.factorize(np.array([sources.get(task) or task for task in tasks]))[0]
 
 
 def _estimate(
@@ -146,7 +158,7 @@ def _differences(grids: Grids, kinds: pd.DataFrame) -> pd.DataFrame:
         rows.append(row)
     intervals = [name + end for name in subsets for end in ("", "_low", "_high")]
     differences = pd.DataFrame(rows, columns=["prior", "minus", *intervals, "detectable", "p"])
-    return differences.assign(p_adjusted=_holm(differences.p.to_numpy(float)))
+    return differences.assign(p_adjusted=holm(differences.p.to_numpy(float)))
 
 
 def _by_kind(grids: Grids, kinds: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -158,7 +170,7 @@ def _by_kind(grids: Grids, kinds: pd.DataFrame) -> Iterator[dict[str, Any]]:
     }
     for prior, other in combinations(grids, 2):
         found = [_estimate(kinds, each, grids[prior], grids[other]) for each in subsets.values()]
-        adjusted = _holm(np.array([estimate.p for estimate in found]))
+        adjusted = holm(np.array([estimate.p for estimate in found]))
         for (kind, chosen), estimate, p in zip(subsets.items(), found, adjusted, strict=True):
             outcome = ("win" if estimate.mean > 0 else "loss") if p < 0.05 else "unclear"
             yield (
@@ -166,10 +178,3 @@ def _by_kind(grids: Grids, kinds: pd.DataFrame) -> Iterator[dict[str, Any]]:
                 | estimate.columns("difference")
                 | {"p_adjusted": p, "outcome": outcome}
             )
-
-
-def _holm(p: np.ndarray) -> np.ndarray:
-    """Holm's adjustment. statsmodels' collects garbage on each call, too slow for many pairs."""
-    order = np.argsort(p)
-    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)[np.argsort(order)]

@@ -1,11 +1,11 @@
 """The settings of the `train`, `leaderboard` and `improve_prior` targets."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from tabgap.errors import suggest
-from tabgap.settings import Distinct, StageSettings
+from tabgap.settings import Distinct, StageSettings, invalid
 from tabgap.tables.source import BUILT_IN_PRIORS
 from tabgap.tasks.task import Problem
 from tabgap.training.settings import BUDGETS, Budget
@@ -72,13 +72,25 @@ class LeaderboardSettings(TrainSettings):
     part: Literal["tuning", "final"] = "final"
     """Which real tasks. Use `tuning` if you will choose or change a prior by the result."""
     fitted: Names = ["tabicl_v1", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
-    """Priors that get a second row, `fitted_<name>`, with the columns of `fit_to`."""
+    """Priors that get a second row, `fitted_<name>`, with the columns of `fit_to`. A fitted
+    prior has classes, so `regression` has no such rows."""
     fit_to: str = "rdatasets_spare"
     """The real corpus whose columns those rows get."""
     against: str | None = None
     """The real corpus of the gaps. By default, the tables of `rdatasets` in the same `part`."""
     tables: int = Field(300, ge=20)
     """Tables a side in each gap, at most."""
+
+    @property
+    def fitted_rows(self) -> dict[str, str]:
+        """The base prior of each fitted row, by the row's name."""
+        return {f"fitted_{name}": name for name in self.fitted if self.problem == "classification"}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if taken := self.fitted_rows.keys() & set(self.priors):
+            raise invalid("priors", f"{min(taken)!r} is the name of a row of `fitted`; rename it")
+        return self
 
     def corpora_named(self) -> dict[str, str]:
         real = {"fit_to": self.fit_to} | ({"against": self.against} if self.against else {})

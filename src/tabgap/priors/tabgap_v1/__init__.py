@@ -6,7 +6,6 @@ works on all rows at once.
 """
 
 from functools import partial
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -52,9 +51,6 @@ class TabgapV1(Prior):
 
     def sampler(self) -> Sampler:
         return partial(_sample, self.params)
-
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})
 
 
 def _sample(params: TabgapV1Params, rng: Generator, rows: int, columns: int | None) -> pd.DataFrame:

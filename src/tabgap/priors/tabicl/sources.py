@@ -1,7 +1,6 @@
 """The priors that TabICL v1 and v2 were trained on."""
 
 from functools import partial
-from typing import Self
 
 from tabgap.priors.prior import Prior, Sampler, Sharing
 from tabgap.priors.tabicl.params import V1Params, V2Params
@@ -24,9 +23,6 @@ class TabiclV1(Prior):
 
         return partial(draw_v1, self.params)
 
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})
-
     def sharing(self) -> Sharing:
         return V1Sharing(self)
 
@@ -46,6 +42,3 @@ class TabiclV2(Prior):
         from tabgap.priors.tabicl.engine import draw_v2
 
         return partial(draw_v2, self.params)
-
-    def for_regression(self) -> Self:
-        return self.with_params({"regression": True})

@@ -29,7 +29,7 @@ class ReadOptions(Settings):
     """Keywords of `read_table`, and keys of a `folder` corpus. Most files need none."""
 
     encoding: str | None = None
-    """The text encoding, such as `cp1251`. Unset: UTF-8, UTF-16, UTF-32 or Latin-1, as detected."""
+    """The text encoding, such as `cp1251`. Unset: UTF-8, UTF-16, UTF-32 or cp1252, as detected."""
     delimiter: str | None = Field(default=None, pattern=r"^[^\r\n\"']$")
     """The character between fields. Unset: a comma, semicolon, tab or bar, as detected, or in a
     `.txt` file of numbers or quoted text, spaces."""

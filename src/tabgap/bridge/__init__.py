@@ -1,39 +1,27 @@
-"""Between the plan and Snakemake: the one module that knows of both.
+"""Between the plan and Snakemake: the one package that knows of both.
 
 Snakemake orders the jobs, runs them here or on a cluster, and retries them. Which of them are out
 of date is decided by content, in `tabgap.runs`, so its own tests by file times are turned off.
 """
 
 import os
-import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from snakemake.io import ancient, apply_wildcards
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 from tabgap import stored
+from tabgap.bridge.slurm import SlurmHooks
 from tabgap.config import load_config, own_config_files
 from tabgap.corpora.corpus import census_lines
-from tabgap.errors import TabgapError
 from tabgap.plan import TARGETS, Plan
-from tabgap.runs import cluster, server
+from tabgap.runs import server
 from tabgap.runs.job import File, Job
-from tabgap.runs.run import STOPPED, TERMINAL, Run, claim, say, stop
-
-
-@contextmanager
-def _stopping(opening: str = "") -> Iterator[None]:
-    try:
-        yield
-    except TabgapError as error:
-        stop(f"{opening}{error}")
+from tabgap.runs.run import STOPPED, TERMINAL, Run, claim, say, stop, stopping
 
 
 def _plain_path(file: str) -> Path:
@@ -58,14 +46,13 @@ class Bridge:
         logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "Execute ")))
         given = workflow.config_settings
         # Not the `configfile` directive, which would merge a redefined corpus with its old keys.
-        with _stopping("bad config: "):
+        with stopping("bad config: "):
             config = load_config([*own_config_files(), *given.configfiles], given.config)
         self.results = Path(config.results)
         self._plan = Plan(config)
         self._run = Run(self.results, Path(config.reuse_from or config.results))
-        self._tries = self._run.state / "tries"
-        """How often each job was sent to a cluster, for a controller that goes on after another."""
-        self._waits_told = {"None"}
+        tries = self._run.state / "tries"
+        self._slurm = SlurmHooks(workflow, self.results, tries, self._job, self._order_of)
         workflow._prepare_dag = self._preparing(workflow._prepare_dag)
 
     # What the rules' directives ask.
@@ -133,12 +120,12 @@ class Bridge:
         def prepare(**options: Any) -> None:
             self._place_outputs()
             if self._workflow.is_main_process:
-                with _stopping():
+                with stopping():
                     is_running = self._workflow.execution_settings and not self._workflow.dryrun
                     # Snakemake's own lock outlives a killed run, and other workflows share it.
                     options["nolock"] = not is_running or claim(self._run.state / "lock")
                     if is_running:
-                        self._join_cluster()
+                        self._slurm.join({job.rule for job in self._plan.jobs.values()})
                     if is_running and self._workflow.local_exec and not self._uses_conda():
                         self._run.serve_jobs()  # now, so that it imports while the jobs are chosen
                     self._force_stale_jobs(self._workflow.dag_settings)
@@ -185,9 +172,9 @@ class Bridge:
     def start(self) -> None:
         dag = self._workflow.dag
         running = [job for job in dag.needrun_jobs() if job.output]
-        with _stopping():
+        with stopping():
             if self._workflow.executor_plugin.name == "slurm":
-                self._take_up_tries(running)
+                self._slurm.take_up_tries(running)
             self._run.prepare(
                 {self._makers[Path(job.output[0])]: _plain_path(job.log[0]) for job in running}
             )
@@ -204,125 +191,5 @@ class Bridge:
             census = stored.read_frame(report.arguments["census"]["corpora"])
             say("\n".join([*census_lines(census), f"Report: {report.outputs['page']}"]))
 
-    # On a SLURM cluster.
-
-    def _join_cluster(self) -> None:
-        """Wait for the jobs of an earlier run there. If this one is there too, take charge."""
-        workflow, name = self._workflow, cluster.job_name(self.results)
-        pause = workflow.remote_execution_settings.seconds_between_status_checks
-        if workflow.executor_plugin.name != "slurm":
-            if self._tries.exists():
-                with suppress(TabgapError):  # as where the results were copied off the cluster
-                    cluster.wait_for_earlier_jobs(name, pause)
-            return
-        controller = cluster.Allocation.leave()
-        if not controller.is_restarted:
-            shutil.rmtree(self._tries, ignore_errors=True)
-        self._tries.mkdir(exist_ok=True)
-        cluster.wait_for_earlier_jobs(name, pause)
-        self._fit_requests(cache(partial(cluster.limits_of, controller=controller)))
-        workflow.executor_settings.jobname_prefix = name
-        executor = workflow.executor_plugin.executor
-        executor.check_active_jobs = lambda own, active: self._follow(own, active, name)
-        executor.report_job_error = self._noting_cause(executor.report_job_error)
-        executor.report_job_submission = self._counting_tries(executor.report_job_submission)
-
-    def _fit_requests(self, limits_of: Callable[[str], cluster.Limits]) -> None:
-        """Cut each request to its partition, whether it is the plan's or set in the profile."""
-
-        def fitted(rule: str, expand: Callable, wildcards: Any, *rest: Any, **named: Any) -> Any:
-            asked = expand(wildcards, *rest, **named)
-            gpus = self._job(rule, wildcards).needs.gpu and asked.get("gpu_partition")
-            with _stopping():
-                most = limits_of(str(gpus or asked.get("slurm_partition", "")))
-            cores = min(asked.get("_cores"), most.cores)
-            # Asked again, because the memory follows from the cores.
-            with patch.object(self._workflow.resource_settings, "max_threads", int(cores)):
-                given = dict(expand(wildcards, *rest, **named).items())
-            given["mem_mb"] = int(min(given["mem_mb"], most.mb))
-            given["runtime"] = int(min(given["runtime"], most.minutes))
-            if gpus:
-                given |= {"gpu": given.get("gpu", 1), "slurm_partition": gpus}
-            return type(asked)(fromdict=given)
-
-        for rule in map(self._workflow.get_rule, {job.rule for job in self._plan.jobs.values()}):
-            if not self._workflow.is_local(rule):
-                rule.expand_resources = partial(fitted, rule.name, rule.expand_resources)
-
-    async def _follow(self, executor: Any, active: list[Any], name: str) -> AsyncIterator[Any]:
-        """Report the jobs that have ended, and yield the rest.
-
-        The plugin's own check waits for ever on a job that `sacct` calls "CANCELLED by ...", on
-        one that SLURM has forgotten or can never start, and on all if a query fails.
-        """
-        try:
-            found = cluster.statuses(name) if active else {}
-        except TabgapError as error:
-            say(f"tabgap: {error}. It will be asked again.")
-            found = {each.external_jobid: cluster.Status("UNKNOWN", "") for each in active}
-        for each in active:
-            # For a job that SLURM has forgotten, Snakemake's test of its outputs decides.
-            status = found.get(each.external_jobid, cluster.Status(cluster.COMPLETED, ""))
-            what = f"{each.job.name} (SLURM job {each.external_jobid})"
-            if status.can_never_start:
-                cluster.cancel(cluster.unfinished(found))
-                stop(
-                    f"{what} can never start, for SLURM's reason {status.reason}. "
-                    f"It asked for {_request(each.job)}. Change the profile, and run again."
-                )
-            if status.state == "PENDING" and status.reason not in self._waits_told:
-                self._waits_told.add(status.reason)
-                say(f"{what} is waiting, for SLURM's reason {status.reason}.")
-            if not status.has_ended:
-                yield each
-            elif status.state == cluster.COMPLETED:
-                executor.report_job_success(each)
-            else:
-                log = each.aux["slurm_logfile"]
-                executor.report_job_error(
-                    each,
-                    msg=f"{what} ended as {status.state}, with {_request(each.job)}. See {log}\n",
-                )
-
-    def _noting_cause(self, report_error: Callable[..., None]) -> Callable[..., None]:
-        """A job that was refused or killed cannot leave its cause itself."""
-
-        def report(executor: Any, failed: Any, msg: str, **details: Any) -> None:
-            if not (cause := self._order_of(failed.job).with_suffix(".failed")).exists():
-                cause.write_text(msg.partition("\n    sbatch call")[0].strip())
-            report_error(executor, failed, msg=msg, **details)
-
-        return report
-
-    def _counting_tries(self, report_submission: Callable[..., None]) -> Callable[..., None]:
-        def report(executor: Any, sent: Any) -> None:
-            (order := self._order_of(sent.job)).with_suffix(".failed").unlink(missing_ok=True)
-            stored.write_json(sent.job.attempt, self._tries / order.stem)
-            report_submission(executor, sent)
-
-        return report
-
-    def _take_up_tries(self, running: list[Any]) -> None:
-        """Or else a job that outlasts each controller would be on its first try for ever."""
-        for job in running:
-            _request(job)  # now, so that a wrong partition stops the run before its first job
-            if (counted := self._tries / self._order_of(job).stem).exists():
-                if (tries := stored.read_json(counted)) > job.restart_times:
-                    job.attempt = tries
-                    raise TabgapError(
-                        f"{job.name} did not finish in {tries} tries, the last with "
-                        f"{_request(job)}. See {job.log[0]}. If time ran out, use more shards."
-                    )
-                job.attempt = tries + 1
-                say(
-                    f"{job.name} did not finish under the last controller. This is try {tries + 1}."
-                )
-
     def _order_of(self, job: Any) -> Path:
         return self._run.order_path(self._makers[Path(job.output[0])])
-
-
-def _request(job: Any) -> str:
-    asked = job.resources
-    partition = asked.get("slurm_partition", "the default partition")
-    return f"{job.threads} core(s), {asked.mem_mb} MB and {asked.runtime} minutes on {partition}"

@@ -1,0 +1,16 @@
+"""Holm's adjustment of p-values. That of statsmodels is slow to import and to call."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def holm(p: ArrayLike) -> np.ndarray:
+    """Each p-value, adjusted for the number of tests. A NaN is no test, and stays NaN.
+
+    >>> holm([0.04, np.nan, 0.01]).tolist()
+    [0.04, nan, 0.02]
+    """
+    p = np.asarray(p, dtype=float)
+    order, tests = np.argsort(p), np.count_nonzero(~np.isnan(p))  # NaN sorts last
+    adjusted = np.maximum.accumulate(p[order] * (tests - np.arange(len(p))))
+    return np.minimum(adjusted, 1)[np.argsort(order)]

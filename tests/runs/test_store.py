@@ -1,0 +1,80 @@
+"""What the store of finished work reuses, and what it may delete."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tabgap.config import load_config
+from tabgap.parallel import attempt_each
+from tabgap.plan import Plan
+from tabgap.plan.corpora import plan_corpus
+from tabgap.runs import store
+from tabgap.runs.run import run_here
+from tabgap.runs.work import Work
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return store.Store(tmp_path / "store")
+
+
+def work(function):
+    return Work(function, {}, {"function": "any"}, (), [], {}, [], is_public=False, may_reuse=True)
+
+
+def test_trimming_spares_the_users_own_files(own, monkeypatch):
+    finished, _ = work(lambda context: context.out("a").write_text("a")).finish({}, own)
+    theirs = [own.folder / name / "file" for name in ("thesis", "0" * 16, "partial-results1")]
+    for file in theirs:
+        file.parent.mkdir()
+        file.write_text("theirs")
+    monkeypatch.setattr(store, "SPARE_BYTES", 0)
+    own.trim()
+    assert all(file.exists() for file in theirs) and not finished.exists()
+
+
+def test_two_jobs_with_one_key_do_the_work_once(own):
+    def slow(context):
+        with Path("calls").open("a") as calls:
+            calls.write(".")
+        time.sleep(0.5)
+        context.out("pid").write_text(str(os.getpid()))
+
+    first, second = attempt_each(lambda _: work(slow).finish({}, own), [0, 1], workers=2)
+    assert first == second and Path("calls").read_text() == "."
+
+
+@pytest.mark.parametrize(("error", "calls"), [(MemoryError, 2), (ImportError, 2), (KeyError, 1)])
+def test_only_a_failure_that_can_be_mended_unseen_is_tried_again(own, error, calls):
+    def fail(_):
+        raise error
+
+    def record(context):
+        failures.extend(attempt_each(fail, [0]))
+        context.out("reason").write_text(failures[-1].reason)
+
+    failures = []
+    for _ in range(2):
+        work(record).finish({}, own)
+    assert len(failures) == calls
+
+
+def test_a_folders_sources_follow_its_path(own):
+    rng = np.random.default_rng(0)
+    for number in range(20):
+        (folder := Path(f"data/export/{number}")).mkdir(parents=True)
+        table = pd.DataFrame(rng.random((64, 2))).add_prefix(f"column {number} ")
+        table.to_csv(folder / "table.csv", index=False)
+
+    def sources(path):
+        config = load_config([], {"corpora": {"a": {"source": "folder", "path": path}}})
+        corpus = plan_corpus(Plan(config), "a")
+        run_here([corpus.index.job], own)
+        return corpus.open().index.source.nunique()
+
+    assert [sources("data"), sources("data/export")] == [1, 20]
