@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 ALL = """
-    features coverage first_run equivalence grid fitted scale faults large_files fuzz_reader kinship
-    drawing diagnosis cluster round_trip real_files training predictors loop
+    features coverage intervals first_run equivalence grid fitted scale faults large_files
+    fuzz_reader kinship drawing diagnosis cluster round_trip real_files training predictors loop
 """
 
 missed = []

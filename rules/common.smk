@@ -12,7 +12,7 @@ if (ROOT / "src").is_dir():
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
 from tabgap.bridge import Bridge, tables
-from tabgap.config import CORPUS_NAME
+from tabgap.settings import NAME
 
 BRIDGE = Bridge(workflow)
 REPORT = "<results>/report.html"
@@ -24,12 +24,12 @@ pathvars:
 
 
 wildcard_constraints:
-    corpus=f"{CORPUS_NAME}(@{CORPUS_NAME})?",
-    a=f"{CORPUS_NAME}(@{CORPUS_NAME})?",
-    b=f"_?{CORPUS_NAME}",
-    against=CORPUS_NAME,
-    benchmark=CORPUS_NAME,
-    prior=CORPUS_NAME,
+    corpus=f"{NAME}(@{NAME})?",
+    a=f"{NAME}(@{NAME})?",
+    b=f"_?{NAME}",
+    against=NAME,
+    benchmark=NAME,
+    prior=NAME,
     suite=r"\w+-\w+",
     seed=r"\d+",
     shard=r"\d+",

@@ -37,6 +37,8 @@ def _distinct(values: list) -> list:
 
 
 Distinct = AfterValidator(_distinct)
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+"""The pattern for the name of a corpus or a benchmark, which becomes part of a path."""
 Shards = Annotated[int, Field(ge=1, le=9999)]
 
 

@@ -110,9 +110,7 @@ def load(corpus: str | Path) -> Mapping[str, pd.DataFrame]:
         )
     name, source = naming.resolve(str(corpus), config := sides.own_config())
     with progress.shown_as_bars():
-        return sides.build(
-            config.model_copy(update={"corpora": config.corpora | {name: source}}), name
-        )
+        return sides.build(config.with_corpus(name, source), name)
 
 
 def sample(

@@ -104,9 +104,7 @@ def as_corpus(
     name = naming.free_name(name, [other])  # a prior against itself is two independent draws
     if not isinstance(source, Prior):
         source = source.model_copy(update={"families": source.families and families})
-        return build(
-            config.model_copy(update={"corpora": config.corpora | {name: source}}), name
-        ).corpus
+        return build(config.with_corpus(name, source), name).corpus
     # In this process, where a notebook's function lives.
     source.prepare()
     if not shapes and (donor := source.shapes_donor()):

@@ -136,13 +136,13 @@ def _sources(
 
 
 def _place_to_keep(name: str, source: "Source", config: "Config") -> Path:
-    from tabgap.config import CORPUS_NAME
     from tabgap.naming import kept_folder
+    from tabgap.settings import NAME
 
     destination = kept_folder(config) / name
     if not source.is_synthetic:
         raise TabgapError("--name keeps a prior's tables, and the corpus given is real")
-    if not re.fullmatch(CORPUS_NAME, name) or name in config.corpora:
+    if not re.fullmatch(NAME, name) or name in config.corpora:
         raise TabgapError(f"--name {name}: use letters, digits and _.-, and no corpus's name")
     if destination.exists():
         raise TabgapError(f"--name {name}: already kept. Choose another, or delete {destination}")

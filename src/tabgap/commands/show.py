@@ -46,9 +46,7 @@ def show(
         )
         if is_same and any(name in pair for pair in compared.pairs):
             return build(compared, name, store)
-        return build(
-            config.model_copy(update={"corpora": config.corpora | {name: source}}), name, store
-        )
+        return build(config.with_corpus(name, source), name, store)
 
     with progress.shown_as_bars():
         own = opened(corpus)

@@ -87,6 +87,11 @@ def index_corpus(
     return index.assign(source=index.source.mask(index.source == "", index.family))
 
 
+def kinds_of(reasons: pd.Series) -> pd.Series:
+    """The reasons without the name of each duplicate's original, so that they can be counted."""
+    return reasons.str.replace(r"(?<=^exact duplicate) of .*", "", regex=True)
+
+
 def require_enough(corpus: str, index: pd.DataFrame, min_rows: int) -> None:
     """Refuse a corpus that is too small to compare, and name the cause."""
     used = index[index.reason == ""]
@@ -97,9 +102,7 @@ def require_enough(corpus: str, index: pd.DataFrame, min_rows: int) -> None:
             "rows. Lower min_rows."
         )
     if len(used) < MIN_TABLES:
-        reasons = index.reason[index.reason != ""].str.replace(
-            r"(?<=duplicate) of .*", "", regex=True
-        )
+        reasons = kinds_of(index.reason[index.reason != ""])
         why = "".join(f"; {n} skipped: {text}" for text, n in reasons.value_counts()[:3].items())
         raise TooFewTables(
             f"{corpus} has {len(used)} usable tables of {len(index)} found, "

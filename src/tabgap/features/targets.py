@@ -5,7 +5,7 @@ import numpy as np
 from tabgap.features.levels import FEW_LEVELS, Kinds
 from tabgap.features.profile import Profile
 
-MAX_CLASSES = 32
+MAX_LABELS = 32
 """A target with more distinct values is a quantity or a name, and not a class."""
 _MIN_CLASS_ROWS = 10
 
@@ -28,7 +28,7 @@ def derived_targets(profile: Profile) -> tuple[int | None, int | None]:
     large_classes = levels.total(levels.filled >= _MIN_CLASS_ROWS)
     return (
         _drawn(kinds, usable & (levels.distinct <= FEW_LEVELS) & (large_classes >= 2)),
-        _drawn(kinds, usable & kinds.is_numeric & (levels.distinct > MAX_CLASSES)),
+        _drawn(kinds, usable & kinds.is_numeric & (levels.distinct > MAX_LABELS)),
     )
 
 
@@ -39,6 +39,6 @@ def _drawn(kinds: Kinds, qualifies: np.ndarray) -> int | None:
 
 def class_target(profile: Profile) -> int | None:
     """The table's own target if that has classes, and otherwise the derived class target."""
-    if profile.table.has_target and 2 <= profile.distinct[-1] <= MAX_CLASSES:
+    if profile.table.has_target and 2 <= profile.distinct[-1] <= MAX_LABELS:
         return len(profile.distinct) - 1
     return profile.shared(derived_targets)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabgap.features.levels import Kinds, Levels
 from tabgap.features.profile import FeatureSettings, Profile, rescaled
-from tabgap.features.targets import MAX_CLASSES, derived_targets
+from tabgap.features.targets import MAX_LABELS, derived_targets
 from tabgap.tables.table import position_keys
 
 FOLDS = 3
@@ -73,7 +73,7 @@ def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float
     table = profile.table
     y = table.cells[target]
     labels, sizes = np.unique(y[y == y], return_counts=True)
-    if len(labels) <= MAX_CLASSES:
+    if len(labels) <= MAX_LABELS:
         classes = y == labels[sizes >= FOLDS, None]
         if len(classes) < 2:
             return []

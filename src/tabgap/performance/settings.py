@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from tabgap.errors import TabgapError, suggest
 from tabgap.features.sets import FEATURE_SETS, PAPER_SETS
 from tabgap.performance.distances import EMBEDDINGS
-from tabgap.settings import Distinct, Shards, StageSettings, invalid
+from tabgap.settings import NAME, Distinct, Shards, StageSettings, invalid
 from tabgap.tasks.baselines import IN_AN_EXTRA, KINDS, STOPS_EARLY, Baseline
 from tabgap.tasks.benchmarks import AnyBenchmark, Derived
 from tabgap.tasks.task import POOLED, TABICL, TaskLimits
@@ -16,7 +16,6 @@ from tabgap.training.releases import RELEASES
 from tabgap.training.settings import InferenceSettings, TrainingSettings
 
 SMALL = "small"
-BENCHMARK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 REPRESENTATIONS = [*FEATURE_SETS, *EMBEDDINGS]
 _DEFAULT_REPRESENTATIONS = [*PAPER_SETS, "task", *EMBEDDINGS]
 _DEFAULT_BENCHMARKS = {"uci": {"source": "uci"}, "rdatasets": {"source": "derived"}}
@@ -28,7 +27,7 @@ def _known_representation(name: str) -> str:
     return name
 
 
-BenchmarkName = Annotated[str, Field(pattern=f"^{BENCHMARK_NAME}$")]
+BenchmarkName = Annotated[str, Field(pattern=f"^{NAME}$")]
 Representation = Annotated[str, AfterValidator(_known_representation)]
 
 

@@ -116,8 +116,7 @@ def plan_performance(plan: Planner) -> Stage:
 def _plan_prior(plan: Planner) -> tuple[list[File], str | None]:
     """The shards of the model's prior, and the corpus that gives them their shapes."""
     settings = plan.config.performance
-    own = releases.RELEASES.get(settings.model, releases.RELEASES["v1"]).prior
-    prior = parse_source({"source": own})
+    prior = parse_source({"source": releases.prior_of(settings.model)})
     prior = plan.prior(settings.prior, "performance.prior") if settings.prior else prior
     is_small, most = (
         settings.model == SMALL,

@@ -12,12 +12,11 @@ from tabgap.priors.prior import Prior, Sampler, as_frame, cut_at_quantiles
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings
 from tabgap.tables.source import AnySource, Request, Source
-from tabgap.tables.table import Table, without_row_counters
+from tabgap.tables.table import MAX_CLASSES, Table, without_row_counters
 
 _MOST_TABLES = 5000
 _FEWEST_ROWS = 64
 _CHOICES = 50
-_MAX_CLASSES = 10
 _ATTEMPTS = 100
 
 
@@ -81,10 +80,10 @@ def _draw(
         labelled = np.flatnonzero(~np.isnan(table.cells[-1]))
         cells = table.cells[:, rng.permutation(labelled)[:rows]]
         values, target = np.unique(cells[-1], return_inverse=True)
-        if len(values) > _MAX_CLASSES and table.holds_numbers[-1]:
-            classes = int(rng.integers(2, _MAX_CLASSES, endpoint=True))
+        if len(values) > MAX_CLASSES and table.holds_numbers[-1]:
+            classes = int(rng.integers(2, MAX_CLASSES, endpoint=True))
             target = cells[-1] if regression else cut_at_quantiles(cells[-1], classes, rng)
-        elif regression or len(values) > _MAX_CLASSES:
+        elif regression or len(values) > MAX_CLASSES:
             continue
         if len(labelled) >= min(rows, table.rows) and np.ptp(target):
             return as_frame(cells[:-1].T, target)

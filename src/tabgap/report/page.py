@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from tabgap.corpora.build import kinds_of
 from tabgap.corpora.corpus import misshapen_notice
 
 _SKIPPED_SHOWN = 200
@@ -52,7 +53,7 @@ def _skipped_section(
         )
     ]
     if len(skipped):
-        kinds = skipped.reason.str.replace(r"(?<=^exact duplicate) of .*", "", regex=True)
+        kinds = kinds_of(skipped.reason)
         counts = skipped.groupby(["corpus", kinds]).size().rename("tables").reset_index()
         commonest = counts.sort_values("tables", ascending=False, kind="stable")[:20]
         # Rare reasons first: a broken file matters more than the 800th short table.

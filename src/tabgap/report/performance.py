@@ -9,7 +9,7 @@ from tabgap.performance.settings import SMALL
 from tabgap.report import performance_figures
 from tabgap.report.section import Section
 from tabgap.tasks.task import POOLED, WHOLE
-from tabgap.training.releases import RELEASES
+from tabgap.training.releases import RELEASES, prior_of
 
 TITLE = "Distance and performance"
 
@@ -88,7 +88,7 @@ def _model(
 ) -> str:
     """`published` has the file of scores of each benchmark that has one."""
     release = RELEASES.get(model)
-    prior = prior or (release or RELEASES["v1"]).prior
+    prior = prior or prior_of(model)
     if model == SMALL:
         training = stored.read_json(section.inputs["training"])
         model = (

@@ -11,6 +11,8 @@ from pandas.api.extensions import ExtensionArray
 
 MAX_ROWS = 512
 MAX_COLUMNS = 512
+MAX_CLASSES = 10
+"""The most classes that a model takes."""
 
 
 def position_keys(start: int, stop: int) -> np.ndarray:

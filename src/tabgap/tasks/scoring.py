@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabgap.errors import UnusableTable
+from tabgap.gap.discriminator import roc_auc
 from tabgap.parallel import Failure, attempt_each
 from tabgap.seeds import rng_for, seed_globals
 from tabgap.tables.table import Table
@@ -79,13 +80,7 @@ def macro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
     classes = np.unique(truth)
     if len(classes) < 2:
         raise UnusableTable("the test rows have one class")
-    aucs = []
-    for label in classes:
-        own, rest = scores[truth == label, label], np.sort(scores[truth != label, label])
-        # The mean of the two counts gives a tie half a win.
-        wins = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
-        aucs.append(wins.mean() / 2 / len(rest))
-    return float(np.mean(aucs))
+    return float(np.mean([roc_auc(truth == label, scores[:, label]) for label in classes]))
 
 
 def bounded_r2(truth: np.ndarray, predicted: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from tabgap.errors import UnusableTable
 from tabgap.seeds import rng_for, seed_for
 from tabgap.settings import Settings
 from tabgap.tables.shards import Record, list_shard, read_shard
-from tabgap.tables.table import MAX_COLUMNS, MAX_ROWS, Table, kept_positions
+from tabgap.tables.table import MAX_CLASSES, MAX_COLUMNS, MAX_ROWS, Table, kept_positions
 
 Problem = Literal["classification", "regression"]
 
@@ -175,7 +175,6 @@ def standardised(features: np.ndarray, known: int | None = None) -> np.ndarray:
     return (centred / np.where(sd > 1e-14, sd, np.inf)).clip(-5, 5)
 
 
-MAX_CLASSES = 10
 MIN_CLASS_ROWS = 10  # so κ is at most 0.1, and the column is categorical
 MIN_FEATURES = 2
 

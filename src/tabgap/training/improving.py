@@ -20,6 +20,7 @@ from tabgap.priors.python import PythonPrior
 from tabgap.recipes import Filter, Mixture, Recipe
 from tabgap.settings import Settings, explained
 from tabgap.tables.source import Source
+from tabgap.tables.table import MAX_CLASSES
 from tabgap.training.settings import ModelSettings
 
 MOST_STEPS = 4
@@ -105,7 +106,7 @@ def _nearby(prior: Prior) -> Iterator[tuple[str, Any]]:
             higher = 1 - (1 - now) / 3 if 0 <= now < 1 else 3 * now  # it may be a probability
             values = [float(f"{each:.2g}") for each in (now / 3, higher)]
         if name == "max_classes":
-            values = [value for value in values if value <= 10]  # the most that a model takes
+            values = [value for value in values if value <= MAX_CLASSES]
         for value in values:
             if value != now and name not in _NOT_TRIED:
                 with suppress(ValueError):  # out of the parameter's range

@@ -10,7 +10,7 @@ from tabicl._torch_devices import resolve_default_device
 
 from tabgap import stored
 from tabgap.errors import TabgapError
-from tabgap.tasks.task import MAX_CLASSES
+from tabgap.tables.table import MAX_CLASSES
 from tabgap.training.batches import Batch, standard_scores
 from tabgap.training.settings import HEAD_WIDTH, TrainingSettings
 from tabgap.training.weights import VERSION_KEY, reading_weights, write_weights

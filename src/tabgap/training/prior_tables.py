@@ -17,8 +17,8 @@ from tabgap.priors.prior import Prior
 from tabgap.seeds import rng_for
 from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
 from tabgap.tables.source import Entry, Request, Source
-from tabgap.tables.table import Table, kept_positions
-from tabgap.tasks.task import MAX_CLASSES, Problem, TaskLimits, as_task
+from tabgap.tables.table import MAX_CLASSES, Table, kept_positions
+from tabgap.tasks.task import Problem, TaskLimits, as_task
 from tabgap.training.settings import TrainingTables
 
 _MIN_ROWS = 16

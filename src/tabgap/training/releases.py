@@ -37,6 +37,11 @@ RELEASES = {
 }
 
 
+def prior_of(model: str) -> str:
+    """The source that a release was trained on. Any other model is taken to be on v1's."""
+    return RELEASES.get(model, _V1).prior
+
+
 def download_checkpoint(file: str) -> Path:
     """Its path in Hugging Face's cache, which the tabicl package shares."""
     from huggingface_hub import hf_hub_download
