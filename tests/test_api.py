@@ -95,7 +95,7 @@ def test_a_function_is_sampled_by_its_seed():
         (lambda: tabgap.compare(pairs(0), pairs(1), seed="one"), "seed"),
         (lambda: tabgap.compare(pairs(0), pairs(1), sample_size="all"), "sample_size"),
         (lambda: tabgap.compare(pairs(0), pairs(1), families=(True,) * 3), "families"),
-        (lambda: tabgap.diagnose(pairs(0), pairs(1), params={"blank": 1}), "given as tables"),
+        (lambda: tabgap.diagnose(pairs(0), pairs(1), params={"blank": 1}), "drawn now"),
         (lambda: tabgap.sample(gaussian, 2, blanc=1), "did you mean 'blank'"),
         (lambda: tabgap.sample(gaussian, "two"), "must be a count"),
         (lambda: tabgap.sample(gaussian, 2, seed=-1.5), "seed"),
@@ -108,3 +108,11 @@ def test_a_function_is_sampled_by_its_seed():
 def test_bad_input_raises_tabgaps_own_error(call, message):
     with pytest.raises(tabgap.TabgapError, match=message):
         call()
+
+
+def test_loaded_tables_heed_the_same_arguments_as_their_name():
+    settings = {"feature_sets": ["full"], "rounds": 2, "min_rows": 200}
+    loaded, named = (tabgap.compare(gaussian, b, **settings) for b in (tabgap.load("uci"), "uci"))
+    assert loaded.equals(named) and loaded.n[0] < 57
+    with pytest.raises(tabgap.TabgapError, match="need a prior that is drawn now"):
+        tabgap.compare("uci", gaussian, params={"blank": 0.1})

@@ -1,7 +1,7 @@
 """From the word that a user gives for a corpus or a prior to its source."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,8 @@ def name_of(function: Callable) -> str:
 
 def _entry(word: str, config: Config) -> dict[str, Any]:
     path, kept = Path(word), {path.name: path for path in kept_folder(config).glob("[!.]*")}
+    if word in kept and word in BUILT_IN_PRIORS:
+        raise TabgapError(f"{word} is both a built-in prior and a kept run. Rename {kept[word]}.")
     if word in kept:
         return {"source": "kept", "path": kept[word]}
     if word in BUILT_IN_PRIORS or (":" in word and not path.exists()):
@@ -87,6 +89,12 @@ def with_parameters(source: Source, changes: Mapping[str, Any]) -> Source:
         changed = source.with_params(dict(changes))
     changed.check()
     return changed
+
+
+def require_drawn(sources: Iterable[Source], changes: Mapping[str, Any] | None) -> None:
+    """Refuse parameters that would reach no prior."""
+    if changes and not any(isinstance(source, Prior) for source in sources):
+        raise TabgapError("parameters need a prior that is drawn now, and none was given")
 
 
 def resolve_prior(word: str, config: Config, changes: Mapping[str, Any]) -> Prior:

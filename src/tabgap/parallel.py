@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
@@ -126,8 +127,13 @@ def _attempt(item: Any) -> Any:
     except TabgapError as error:
         return Failure(str(error))
     except (Exception, SystemExit) as error:
-        is_lack = isinstance(error, ImportError | MemoryError | OSError)
-        return Failure(describe(error), own_traceback(error), is_lack=is_lack)
+        return Failure(describe(error), own_traceback(error), is_lack=_is_lack(error))
+
+
+def _is_lack(error: BaseException) -> bool:
+    """torch and XGBoost have no MemoryError, and tell of it only in their words."""
+    is_memory = re.search("out of memory|allocate memory|bad_alloc", str(error))
+    return bool(is_memory) or isinstance(error, ImportError | MemoryError | OSError)
 
 
 def own_traceback(error: BaseException) -> str:
@@ -150,6 +156,7 @@ def _outcome(future: Future, timeout: float | None) -> Any:
         raise TabgapError("a worker process died as it started. Is memory short?") from None
     except ProcessExpired as error:
         setbacks["stopped"] += 1
-        return Failure(f"{CRASHED} {error.exitcode}", kind="crashed")
+        is_killed = error.exitcode == -signal.SIGKILL  # as the kernel does when memory runs out
+        outcome = Failure(f"{CRASHED} {error.exitcode}", kind="crashed", is_lack=is_killed)
     setbacks["lacking"] += isinstance(outcome, Failure) and outcome.is_lack
     return outcome

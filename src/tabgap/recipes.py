@@ -1,9 +1,10 @@
 """Priors that are made of other priors: a mixture, a filter, and the file that holds one."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from tabgap.priors.prior import AnyPrior, Prior, Sampler, parse_prior, runs_only
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings, explained, invalid, read_yaml
 from tabgap.tables.source import Entry, Request, Source
-from tabgap.tables.table import Table
+from tabgap.tables.table import MAX_ROWS, Table
 
 _TARGET_TRAITS = frozenset(traits.readings("task", np.empty(0)))
 _being_read: set[Path] = set()
@@ -26,6 +27,20 @@ _being_read: set[Path] = set()
 
 class Composed(Prior):
     """What the composed priors share. Each asks its parts for the shape that it is asked for."""
+
+    inherited: ClassVar[tuple[str, ...]] = ("timeout",)
+    """Keys that it takes from its parts, unless it is given its own. Of several, the greatest."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _inherit(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        own = validate(given)
+        with suppress(TabgapError):  # a bad recipe file stops only the runs that need it
+            for key in set(cls.inherited) - own.model_fields_set:
+                set_by = [part for part in own.parts() if key in part.model_fields_set]
+                if values := list(filter(None, (getattr(part, key) for part in set_by))):
+                    own = own.model_copy(update={key: max(values)})
+        return own
 
     def parts(self) -> Sequence[Source]:
         raise NotImplementedError
@@ -262,6 +277,8 @@ class Recipe(Composed):
     Each `path` in it starts from its own folder. A function is named as on the command line.
     """
 
+    inherited = ("timeout", "seed", "rows", "shapes_from")
+
     path: Path
     """The file."""
     params: dict[str, Any] = Field({})
@@ -309,9 +326,12 @@ class Recipe(Composed):
         return self._samplers()[0]
 
     def entries(self, request: Request) -> list[Entry]:
-        if self.takes_shapes():
-            return super().entries(request)
-        return list(self.parts()[0].entries(request))
+        if isinstance(prior := self.parts()[0], Prior):
+            rows = (
+                {} if self.rows == MAX_ROWS else {"rows": self.rows}
+            )  # a fitted prior has its own
+            prior = prior.model_copy(update={"seed": self.seed} | rows)
+        return list(prior.entries(request))
 
 
 def as_recipe(prior: Source, place_of: Callable[[Path], Path]) -> str:

@@ -1,10 +1,19 @@
 import os
 import re
 
+import pandas as pd
 import pytest
 
+from tabgap import stored
 from tabgap.config import load_config
+from tabgap.corpora import uci
 from tabgap.errors import TabgapError
+from tabgap.plan.performance import rank_models
+from tabgap.runs.job import Context
+from tabgap.tables.shards import Record, write_shard
+from tabgap.tables.source import parse_source
+from tabgap.tasks.scoring import SCORE_COLUMNS
+from tabgap.tasks.task import TaskLimits, as_task
 from tests.performance.made import make_talent
 
 CORPORA = {"forest": {"source": "forest"}}
@@ -112,3 +121,16 @@ def test_published_scores_and_feature_sets_need_no_checkpoint(project):
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(TabgapError, match=f"^performance.{message}"):
         load_config([], {"performance": settings})
+
+
+def test_a_task_that_the_models_prior_saw_is_left_out(tmp_path):
+    tasks = [Record(name, as_task(uci.load(name), name, TaskLimits())) for name in PUBLISHED[2:4]]
+    write_shard(tasks, tmp_path / "tasks")
+    write_shard(tasks[:1], tmp_path / "drawn")
+    rows = [(task.id, model, 0, 0, 0.7, "") for task in tasks for model in ("tabicl", "knn")]
+    stored.write_frame(pd.DataFrame(rows, columns=list(SCORE_COLUMNS)), tmp_path / "scores")
+    prior = parse_source({"source": "dump", "path": tmp_path})
+    given = {"uci": tmp_path / "tasks"}, {"uci": [tmp_path / "scores"]}
+    rank_models(Context(tmp_path, tmp_path), *given, None, (prior, [tmp_path / "drawn"]))
+    assert stored.read_frame(tmp_path / "task_standings").task.tolist() == ["pima"]
+    assert "near-copy" in stored.read_frame(tmp_path / "tasks_left_out").reason[0]

@@ -166,22 +166,25 @@ def test_the_command_shows_a_fault_and_notices_an_edit(tmp_path, monkeypatch):
     assert "another version" in str(run(mended.replace("3", "14")).exception)
 
 
-def test_an_edit_deep_inside_a_recipe_is_noticed(tmp_path, monkeypatch):
+@both_formats
+def test_an_edit_that_only_the_real_draws_of_a_recipe_meet_is_noticed(
+    tmp_path, monkeypatch, format
+):
     def run(classes, batches):
         (tmp_path / "classes.txt").write_text(str(classes))
         python._behaviours.clear()
-        options = f"--format tabicl --batches {batches} --batch-size 2 --rows 40 --cores 1"
+        options = f"--format {format} --batches {batches} --batch-size 8 --rows 40 --cores 1"
         return CliRunner().invoke(app, f"mixed.yaml out {options}".split())
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "deep.py").write_text(
         "def sample(rng, rows, columns):\n"
-        "    classes = int(open('classes.txt').read())\n"
+        "    classes = int(open('classes.txt').read()) if rows == 40 else 2\n"
         "    return rng.normal(size=(rows, 3)), rng.integers(classes, size=rows)\n"
     )
     (tmp_path / "mixed.yaml").write_text(
         "{source: mixture, params: {priors: [forest, 'deep:sample']}}"
     )
     (app := typer.Typer()).command()(command.export)
-    assert run(2, 1).exit_code == 0
-    assert "another version" in str(run(5, 2).exception)
+    assert run(2, 1).exit_code == run(2, 2).exit_code == 0
+    assert "another version" in str(run(5, 3).exception)

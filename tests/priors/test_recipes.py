@@ -140,3 +140,13 @@ def test_real_targets_are_columns_of_real_rows(tmp_path):
     assert all(is_learnable(each) for each in classes)
     for each in tabgap.sample("real_targets", 5, columns=2, tables=tables, regression=True):
         assert {*each.target} in ({*number}, {*(2 * number)})
+
+
+def test_a_recipe_file_keeps_its_entrys_own_settings(tmp_path):
+    entry = {"source": "forest", "seed": 5, "rows": 70, "timeout": 900}
+    (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(entry))
+    direct, recipe = parse_prior(entry), parse_prior(parse_prior(str(path)).plain())
+    first, second = (each.entries(Request("any", 1))[0].load() for each in (direct, recipe))
+    assert first.equals(second) and len(first) == 70
+    assert recipe.timeout == tabgap.mixture([recipe, "forest"]).timeout == 900
+    assert parse_prior({"source": "recipe", "path": path, "seed": 6}).seed == 6

@@ -164,3 +164,10 @@ def test_a_function_is_asked_for_every_width_within_the_limit():
     stream = PriorStream(sample, 300, rows=16, max_features=6)
     widths = np.bincount(stream.batch(0)[2].numpy())
     assert not stream.replaced and widths[2:].min() > 40 and len(widths) == 7
+
+
+def test_a_width_that_a_function_cannot_give_is_not_asked_for_again_and_again():
+    def one_too_wide(rng, rows, columns):
+        return rng.normal(size=(rows, columns)), np.arange(rows) % 2
+
+    assert PriorStream(one_too_wide, 20, rows=16, max_features=3).batch(0)[2].tolist() == [3] * 20

@@ -1,6 +1,7 @@
 """What the store of finished work reuses, and what it may delete."""
 
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -49,11 +50,22 @@ def test_two_jobs_with_one_key_do_the_work_once(own):
     assert first == second and Path("calls").read_text() == "."
 
 
-@pytest.mark.parametrize(("error", "calls"), [(MemoryError, 2), (ImportError, 2), (KeyError, 1)])
-def test_only_a_failure_that_can_be_mended_unseen_is_tried_again(own, error, calls):
-    def fail(_):
-        raise error
+def throw(error):
+    raise error
 
+
+@pytest.mark.parametrize(
+    ("fail", "calls"),
+    [
+        (lambda _: throw(MemoryError()), 2),
+        (lambda _: throw(RuntimeError("DefaultCPUAllocator: can't allocate memory")), 2),
+        (lambda _: (time.sleep(1), os.kill(os.getpid(), signal.SIGKILL)), 2),
+        (lambda _: __import__("not_installed"), 2),
+        (lambda _: 1 / 0, 1),
+    ],
+    ids=["memory", "torch's memory", "killed", "a module", "a fault"],
+)
+def test_only_a_failure_that_can_be_mended_unseen_is_tried_again(own, fail, calls):
     def record(context):
         failures.extend(attempt_each(fail, [0]))
         context.out("reason").write_text(failures[-1].reason)

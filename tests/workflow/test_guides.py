@@ -106,6 +106,7 @@ def test_mistakes_on_the_command_line_get_one_line(folder):
         "compare batches:sample forest --against uci": "batches.sample cannot take the shapes",
         "compare forest rdataset": "did you mean 'rdatasets'?",
         "compare my_prior:sample uci --param skewd=1": "did you mean 'skewed'?",
+        "compare my_prior:sample uci --name forest": "no name of a corpus or a prior",
         "check nowhere:sample": "cannot find the module",
     }.items():
         (line,) = shell(f"tabgap {command}", folder, succeeds=False).splitlines()

@@ -33,8 +33,8 @@ _TARGET_NAMES = ("target", "y", "class", "label")
 class Tables(Mapping[str, pd.DataFrame]):
     """A corpus's tables by id. Each is read from its source when it is asked for."""
 
-    def __init__(self, corpus: Corpus, originals: Originals) -> None:
-        self.corpus, self._originals = corpus, originals
+    def __init__(self, corpus: Corpus, originals: Originals, config: Config) -> None:
+        self.corpus, self._originals, self._config = corpus, originals, config
 
     def __getitem__(self, id: str) -> pd.DataFrame:
         if id not in self.corpus.index.index:
@@ -49,6 +49,12 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __len__(self) -> int:
         return len(self.corpus.index)
 
+    def as_corpus(self, min_rows: int, families: bool) -> Corpus:
+        """The corpus as these settings give it. It is built again only if they are new."""
+        name, config = self.corpus.name, self._config.model_copy(update={"min_rows": min_rows})
+        config = config.with_corpus(name, _with_families(config.corpora[name], families))
+        return self.corpus if config == self._config else build(config, name).corpus
+
     def __repr__(self) -> str:
         return f"<the {len(self):,} tables of {self.corpus.name}>"
 
@@ -58,7 +64,7 @@ def build(config: Config, name: str, store: Path | None = None) -> Tables:
     files = plan_corpus(plan := Planner(config), name)
     assert isinstance(files.index, File)
     run_here([files.index.job], Store(store or Path(_store_of_this_process().name)))
-    return Tables(files.open(), plan_originals(plan, name))
+    return Tables(files.open(), plan_originals(plan, name), config)
 
 
 @cache
@@ -94,17 +100,16 @@ def as_corpus(
     other: str = "",
 ) -> Corpus:
     """`shapes` are for a prior that can take them, and `other` is the other side's name."""
+    named = source_of(side, config)
+    naming.require_drawn(named[1:] if named else (), params)
     if isinstance(side, Tables):
-        return side.corpus
-    if not (named := source_of(side, config)):
-        if params:
-            raise TabgapError("params needs a prior that is drawn now, and A is given as tables")
+        return side.as_corpus(config.min_rows, families)
+    if not named:
         return _of_tables(role, side, families, targets, config.min_rows)
     name, source = named[0], naming.with_parameters(named[1], params or {})
     name = naming.free_name(name, [other])  # a prior against itself is two independent draws
     if not isinstance(source, Prior):
-        source = source.model_copy(update={"families": source.families and families})
-        return build(config.with_corpus(name, source), name).corpus
+        return build(config.with_corpus(name, _with_families(source, families)), name).corpus
     # In this process, where a notebook's function lives.
     source.prepare()
     if not shapes and (donor := source.shapes_donor()):
@@ -112,6 +117,10 @@ def as_corpus(
     entries = source.entries(Request(name, config.pool, shapes if source.takes_shapes() else ()))
     with keeping_globals():
         return _of_entries(name, source, entries, config.min_rows, "drawing")
+
+
+def _with_families(source: Source, families: bool) -> Source:
+    return source if families else source.model_copy(update={"families": False})
 
 
 def _of_tables(

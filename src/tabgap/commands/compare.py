@@ -110,7 +110,7 @@ def _sources(
     words: list[str], parameters: dict[str, Any], own_shapes: bool, config: "Config"
 ) -> tuple[dict[str, "Source"], str]:
     """The sources by name, with the real corpus last, and the digest of the shapes' corpus."""
-    from tabgap.naming import free_name, resolve, with_parameters
+    from tabgap.naming import free_name, require_drawn, resolve, with_parameters
     from tabgap.priors.prior import Prior
 
     real, real_source = resolve(words[-1], config)
@@ -130,20 +130,22 @@ def _sources(
             f"{min(shaped, key=shaped.__getitem__)} cannot take the shapes of {donor}, and shapes "
             "alone can decide which prior is closer. Give --own-shapes, so that none takes them."
         )
-    if parameters and not any(isinstance(source, Prior) for source in sources.values()):
-        raise TabgapError("--param needs a prior that is drawn now, and none was given")
+    require_drawn(sources.values(), parameters)
     return sources | {real: real_source}, digest
 
 
 def _place_to_keep(name: str, source: "Source", config: "Config") -> Path:
     from tabgap.naming import kept_folder
     from tabgap.settings import NAME
+    from tabgap.tables.source import BUILT_IN_PRIORS
 
     destination = kept_folder(config) / name
     if not source.is_synthetic:
         raise TabgapError("--name keeps a prior's tables, and the corpus given is real")
-    if not re.fullmatch(NAME, name) or name in config.corpora:
-        raise TabgapError(f"--name {name}: use letters, digits and _.-, and no corpus's name")
+    if not re.fullmatch(NAME, name) or name in (*config.corpora, *BUILT_IN_PRIORS):
+        raise TabgapError(
+            f"--name {name}: use letters, digits and _.-, and no name of a corpus or a prior"
+        )
     if destination.exists():
         raise TabgapError(f"--name {name}: already kept. Choose another, or delete {destination}")
     return destination

@@ -51,12 +51,13 @@ def export(
         [code.of_definition(f"{type(of).__module__}.{type(of).__name__}"), of.behaviour()]
         for of in source.with_all_parts()
     ]
+    stream = code.of_definition("tabgap.priors.stream.PriorStream")
     with tqdm(total=batches, unit="batch", disable=None) as bar:
         exported = exporting.export(
             source,
             path,
             format.value,
-            version=digests.of_values(source.digest(), version),
+            version=digests.of_values(source.digest(), version, stream),
             batches=batches,
             batch_size=batch_size,
             workers=cores or cpu_count(),

@@ -11,6 +11,7 @@ from tabgap.errors import TabgapError
 
 if TYPE_CHECKING:
     from tabgap.config import Config
+    from tabgap.tables.source import Source
 
 Budget = Annotated[
     str | None,
@@ -106,12 +107,13 @@ def improve(
     """
     from tabgap import stored
     from tabgap.commands import outcome
+    from tabgap.tables.source import BUILT_IN_PRIORS
     from tabgap.training import verdict
 
     config = own_config()
-    # Or else the parameters would also change the reference or a partner of the same name.
-    others = [config.improve_prior.reference, *config.improve_prior.mix_with, config.fit_prior.base]
-    (name,) = corpora = _entries([prior], param, config, others if param else ())
+    # Under a name that is in use, the parameters could also change the reference or a partner.
+    taken = [*config.corpora, *BUILT_IN_PRIORS] if param else []
+    (name,) = corpora = _entries([prior], param, config, taken)
     chosen = _chosen(budget, seeds, regression) | ({} if mix else {"mix_with": list[str]()})
     overlay = {"corpora": corpora, "improve_prior": chosen | {"prior": name}}
     folder = out or Path(config.results, "improve", name)
@@ -135,7 +137,7 @@ def _entries(
 ) -> dict[str, Any]:
     from tabgap import naming
 
-    entries: dict[str, Any] = {}
+    sources, changes = dict[str, "Source"](), naming.parameters(param)
     for word in words:
         name, source = naming.resolve(word, config)
         if not source.is_synthetic:
@@ -143,9 +145,10 @@ def _entries(
                 f"{word} holds real tables, and is no prior. To train on real tables, each with a "
                 "random column as its target, use the prior real_targets."
             )
-        source = naming.with_parameters(source, naming.parameters(param))
-        entries[naming.free_name(name, [*entries, *taken])] = source.plain()
-    return entries
+        name = naming.free_name(name, [*sources, *taken])
+        sources[name] = naming.with_parameters(source, changes)
+    naming.require_drawn(sources.values(), changes)
+    return {name: source.plain() for name, source in sources.items()}
 
 
 def _chosen(budget: str | None, seeds: int | None, regression: bool) -> dict[str, Any]:

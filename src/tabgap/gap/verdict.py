@@ -47,9 +47,11 @@ def with_interval(row: Row, name: str, digits: int = 2, sign: str = "") -> str:
 
     >>> with_interval({"auc": 0.9, "auc_low": 0.85, "auc_high": 0.95}, "auc")
     '0.90 [0.85, 0.95]'
+    >>> with_interval({"auc": 0.9, "auc_low": float("nan"), "auc_high": float("nan")}, "auc")
+    '0.90 [no interval]'
     """
     value, low, high = (f"{row[name + end]:{sign}.{digits}f}" for end in ("", "_low", "_high"))
-    return f"{value} [{low}, {high}]"
+    return f"{value} [no interval]" if pd.isna(row[f"{name}_low"]) else f"{value} [{low}, {high}]"
 
 
 def listed(words: Sequence[str]) -> str:

@@ -20,6 +20,7 @@ from tabgap.plan.corpora import plan_corpus
 from tabgap.plan.fitting import plan_fit
 from tabgap.plan.planner import Planner, Stage, files
 from tabgap.plan.training import Trainee, imports_of, plan_real_tasks, training_needs
+from tabgap.priors.fitted import Fitted
 from tabgap.priors.prior import Prior
 from tabgap.recipes import Recipe, as_recipe
 from tabgap.runs.job import Context, Job, Needs
@@ -32,7 +33,6 @@ from tabgap.training.settings import ModelSettings, TrainingTables
 
 _REAL, _OWN, _REFERENCE = "real", "own", "reference"
 _PRIOR_TASKS = 200
-_COLUMNS_FILE = "columns.json"
 
 
 @dataclass(frozen=True)
@@ -248,26 +248,26 @@ def confirm_recipe(
     winner = searched[-1]["next"][-1]
     (scores, notes), (of_reference, reference_notes) = _read(ladder), _read(reference)
     seen = [pair for listed in notes.seen for pair in listed]
-    has_columns = any(steps[position].kind == COLUMNS for position in winner)
-    if has_columns:
+    if any(steps[position].kind == COLUMNS for position in winner):
         seen += Trainee(prior, fit, fitted_to).seen(tasks, "final", []).to_numpy().tolist()
     names = [improving.described(steps, ()), *(steps[position].text for position in winner)]
     added, left_out = confirming.what_each_step_added(
         scores[scores.on == _REAL], names, tasks, seen
     )
     trained = {_OWN: scores[scores.slot == 0], _REFERENCE: of_reference}
+    seen_by_reference = [task for listed in reference_notes.seen for task, _ in listed]
     context.publish(
         improve_steps=added,
         improve_left_out=left_out,
         improve_trials=pd.DataFrame(row for each in searched for row in each["trials"]),
-        improve_cross=confirming.crossed(trained, left_out.task, tasks),
+        improve_cross=confirming.crossed(trained, [*left_out.task, *seen_by_reference], tasks),
     )
 
     is_better = bool(added.gain_low.iloc[-1] > 0)
     while isinstance(prior, Recipe) and isinstance(inner := prior.parts()[0], Prior):
         prior = inner  # written out, so that an edit of the given file cannot change the result
     recipe = improving.composed(prior, steps, winner if is_better else ())
-    _write_recipe(context, recipe, Path(fit["prior"]) if has_columns and is_better else None)
+    _write_recipe(recipe, context.out("recipe"))
     spent = {
         "search_seconds": sum(each["seconds"] for each in searched),
         "confirm_seconds": float(notes.seconds.sum() + reference_notes.seconds.sum()),
@@ -275,13 +275,11 @@ def confirm_recipe(
     stored.write_json({"is_better": is_better} | spent, context.out("outcome"))
 
 
-def _write_recipe(context: Context, recipe: Prior, columns: Path | None) -> None:
-    """A folder that holds all that the search made, so that it can be copied elsewhere."""
-    folder = context.out("recipe")
-
-    def place_of(path: Path) -> Path:
-        return Path(_COLUMNS_FILE) if path == columns else path.resolve()
-
-    stored.write_text(as_recipe(recipe, place_of), folder / "recipe.yaml")
-    if columns:
-        stored.write_text(columns.read_text("utf-8"), folder / _COLUMNS_FILE)
+def _write_recipe(recipe: Prior, folder: Path) -> None:
+    """With a copy of each fitted prior's file, so that the folder can be moved elsewhere."""
+    fitted = dict.fromkeys(of.path for of in recipe.with_all_parts() if isinstance(of, Fitted))
+    places = {path: Path(f"columns{at or ''}.json") for at, path in enumerate(fitted)}
+    text = as_recipe(recipe, lambda path: places.get(path) or path.resolve())
+    stored.write_text(text, folder / "recipe.yaml")
+    for path, place in places.items():
+        stored.write_text(path.read_text("utf-8"), folder / place)

@@ -55,7 +55,9 @@ class OwnCheckpoint(Settings):
 def plan_performance(plan: Planner) -> Stage:
     settings = plan.config.performance
     tasks = {name: plan_tasks(plan, name) for name in settings.benchmarks}
-    prior, donor = _plan_prior(plan)
+    source = parse_source({"source": releases.prior_of(settings.model)})
+    source = plan.prior(settings.prior, "performance.prior") if settings.prior else source
+    prior, donor = _plan_prior(plan, source)
     checkpoint, trained = _plan_model(plan, prior)
     release = releases.RELEASES.get(settings.model)
     ranked = plan.job(rank_models)(
@@ -65,6 +67,7 @@ def plan_performance(plan: Planner) -> Stage:
             for name, benchmark in settings.benchmarks.items()
         },
         name_in_tabarena=release.in_tabarena if release else None,
+        trained_on=(source, prior) if settings.prior and not release else None,
     )
 
     def embedded(folder: str, tables: Sequence[File]) -> list[File]:
@@ -113,11 +116,9 @@ def plan_performance(plan: Planner) -> Stage:
     return Stage("performance", inputs, shown, [plan_corpus(plan, name) for name in names])
 
 
-def _plan_prior(plan: Planner) -> tuple[list[File], str | None]:
+def _plan_prior(plan: Planner, prior: Source) -> tuple[list[File], str | None]:
     """The shards of the model's prior, and the corpus that gives them their shapes."""
     settings = plan.config.performance
-    prior = parse_source({"source": releases.prior_of(settings.model)})
-    prior = plan.prior(settings.prior, "performance.prior") if settings.prior else prior
     is_small, most = (
         settings.model == SMALL,
         max(settings.prior_tables, settings.small.tables.count),
@@ -279,16 +280,23 @@ def rank_models(
     tasks: Mapping[str, AnyPath],
     scores: Mapping[str, Published | Sequence[AnyPath]],
     name_in_tabarena: str | None,
+    trained_on: tuple[Source, Sequence[AnyPath]] | None,
 ) -> None:
+    """`trained_on` has a user's prior and its tables. A task that they copy is left out."""
+    from tabgap.training.seen import seen_tasks
+
+    listings = {name: list_shard(path) for name, path in tasks.items()}
+    if trained_on:
+        for name, listing in listings.items():
+            for task, copy in seen_tasks(tasks[name], "all", *trained_on).to_numpy():
+                listing.loc[listing.table == task, "reason"] = f"the prior saw a near-copy, {copy}"
     read = {
         name: read_published(of, name_in_tabarena)
         if isinstance(of, Published)
         else stored.read_frames(of)
         for name, of in scores.items()
     }
-    context.publish(
-        **standings.tally({name: list_shard(path) for name, path in tasks.items()}, read)
-    )
+    context.publish(**standings.tally(listings, read))
 
 
 def measure_distances(

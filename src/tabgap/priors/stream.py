@@ -195,16 +195,16 @@ class PriorStream(IterableDataset):
 
     def _table(self, drawn: _Draw, train_size: int, *identity: int) -> tuple[np.ndarray, ...]:
         # A function has no widths of its own. Any other prior is told one only if it is too wide.
-        widths = rng_for("width", *identity)
-        within_limit = int(widths.integers(min(2, self.max_features), self.max_features + 1)) + 1
-        columns = within_limit if isinstance(self.prior, PythonPrior) else None
+        is_told, widths = isinstance(self.prior, PythonPrior), rng_for("width", *identity)
         for attempt in range(_ATTEMPTS):
+            features = int(widths.integers(min(2, self.max_features), self.max_features + 1))
             try:
-                cells = as_numbers(drawn((self.rows, columns), *identity, attempt))
+                shape = self.rows, features + 1 if is_told else None
+                cells = as_numbers(drawn(shape, *identity, attempt))
                 rng = rng_for("order", *identity)
                 if len(cells) - 1 > self.max_features:
                     # Dropping columns could drop those that the target depends on.
-                    columns = within_limit
+                    is_told = True
                     raise UnusableTable(f"more than max_features ({self.max_features}) features")
                 cells = rng.permutation(cells[:, ~np.isnan(cells[-1])], axis=1)[:, : self.rows]
                 if cells.shape[1] < self.rows:

@@ -80,7 +80,7 @@ class Work:
                 place(context.folder, context.scratch / "previous")
             else:
                 shutil.rmtree(context.scratch, ignore_errors=True)
-            if self.is_public and receipt.limits is None and own != public:
+            if self.is_public and receipt.limits is None and receipt.is_final and own != public:
                 with suppress(OSError):  # a full or read-only cache costs only time
                     public.add(context.folder, receipt, share=False)
         finally:

@@ -70,7 +70,7 @@ class Baseline(Settings):
     """Impute, standardise and one-hot encode. If false, the estimator gets the DataFrame."""
 
     def version(self) -> Any:
-        """A user's own estimator is on the job's receipt, as what its import read."""
+        """A user's own estimator is on the job's receipt, as the files that it read."""
         return [package_version(name) for name in ("sklearn", "xgboost", *IN_AN_EXTRA)]
 
     def is_private(self) -> bool:
@@ -83,15 +83,21 @@ def baseline_model(name: str, baseline: Baseline) -> Callable[[Split], np.ndarra
     known = KINDS.get(kind, _Kind(kind, {}))
     if kind not in KINDS and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # where a user's own module lies
+    running = nullcontext if kind in KINDS else reads.users_code
     try:
-        with reads.users_code() if kind not in KINDS else nullcontext():
+        with running():
             build = partial(pkgutil.resolve_name(known.path), **known.params | baseline.params)
             build()
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         is_missing = kind in IN_AN_EXTRA and isinstance(error, ImportError)
         hint = f". Install it with: pip install {kind}" if is_missing else ""
         raise TabgapError(f"performance.baselines.{name}: {describe(error)}{hint}") from error
-    return partial(_predict, kind, build, baseline)
+
+    def predict(seen: Split) -> np.ndarray:
+        with running():  # which may import more, or load weights
+            return _predict(kind, build, baseline, seen)
+
+    return predict
 
 
 def models_for_scale(problem: Problem) -> dict[str, Callable[[Split], np.ndarray]]:

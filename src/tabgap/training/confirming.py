@@ -20,7 +20,7 @@ def what_each_step_added(
     over the prior as it was, and `added` over the row before.
     """
     steps = ["the prior", *(f"step {slot}" for slot in range(1, len(names)))]
-    copies = pd.DataFrame(seen, columns=["task", "copy"]).drop_duplicates("task")
+    copies = pd.DataFrame(seen, columns=["task", "copy"])
     wide, left_out = scored_by_all(
         scores.assign(prior=scores.slot.map(steps.__getitem__)), {"a prior": copies}
     )

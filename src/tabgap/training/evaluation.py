@@ -47,7 +47,7 @@ def score_model(
         try:
             scores = [_score(model, name, task, split, place) for split in splits_of(name)]
             rows.append((seed, name, float(np.mean(scores)), ""))
-        except (UnusableTable, torch.OutOfMemoryError) as error:
+        except UnusableTable as error:
             rows.append((seed, name, np.nan, describe(error)))
     return pd.DataFrame(rows, columns=["seed", "task", "score", "reason"])
 

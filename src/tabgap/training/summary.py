@@ -107,8 +107,8 @@ def scored_by_all(
         for prior, of_prior in seen.items()
         for task, copy in of_prior.to_numpy()
     ]
-    left_out = pd.DataFrame(reasons, columns=["task", "reason"], dtype=str)
-    if len(wide := wide.drop(left_out.task.unique())) < 2:
+    left_out = pd.DataFrame(reasons, columns=["task", "reason"], dtype=str).drop_duplicates("task")
+    if len(wide := wide.drop(left_out.task)) < 2:
         why = "".join(f"; {reason}" for reason in left_out.reason[:1])
         raise TooFewTables(f"under 2 tasks have every model's score{why}.")
     return wide, left_out
