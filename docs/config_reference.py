@@ -1,8 +1,10 @@
 """Write config.md from the config's models."""
 
+import ast
 import inspect
 import json
 import pkgutil
+from itertools import pairwise
 from pathlib import Path
 from typing import get_args
 
@@ -33,6 +35,17 @@ def models_in(annotation):
         yield from models_in(argument)
 
 
+def docstrings_of(model):
+    """Each field's. pydantic can read them too, but would then do so as every command starts."""
+    found = {}
+    for each in reversed([of for of in model.__mro__ if issubclass(of, Settings)]):
+        (definition,) = ast.parse(inspect.getsource(each)).body
+        for field, below in pairwise(definition.body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                found[field.target.id] = below.value.value
+    return found
+
+
 def default_of(field):
     if field.is_required():
         return "required"
@@ -59,8 +72,9 @@ def sections(title, model, shown, inherited=None):
         yield f"\n{' '.join(model.__doc__.split())}\n"
     if fields:
         yield "\n| Key | Default | Meaning |\n|---|---|---|\n"
+    meanings = docstrings_of(model)
     for name, field in fields.items():
-        meaning = " ".join((field.description or "").split()).replace("|", "\\|")
+        meaning = " ".join(meanings[name].split()).replace("|", "\\|")
         yield f"| `{name}` | {default_of(field)} | {meaning} |\n"
     for name, field in fields.items():
         for part in models_in(field.annotation):

@@ -15,6 +15,12 @@ import yaml
 ROOT = Path(__file__).parents[1]
 
 
+def pytest_collection_modifyitems(items):
+    """The files that run the workflow go first, so that no worker is left alone with one."""
+    slow = {item.path for item in items if {"project", "module_project"} & {*item.fixturenames}}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """So that the tests neither read nor fill the user's cache."""
