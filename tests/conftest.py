@@ -16,9 +16,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def pytest_collection_modifyitems(items):
-    """The files that run the workflow go first, so that no worker is left alone with one."""
-    slow = {item.path for item in items if {"project", "module_project"} & {*item.fixturenames}}
-    items.sort(key=lambda item: item.path not in slow)
+    """The slowest folders go first, so that no worker is left alone with a long file."""
+    order = {"workflow": 0, "search": 1, "training": 2, "performance": 3}
+    items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 
 
 @pytest.fixture(scope="session", autouse=True)
