@@ -116,3 +116,9 @@ def test_loaded_tables_heed_the_same_arguments_as_their_name():
     assert loaded.equals(named) and loaded.n[0] < 57
     with pytest.raises(tabgap.TabgapError, match="need a prior that is drawn now"):
         tabgap.compare("uci", gaussian, params={"blank": 0.1})
+
+
+def test_a_target_of_one_class_counts_as_not_learnable():
+    tables = [(X, y & (at % 4 == 0)) for at, (X, y) in enumerate(pairs(0))]
+    result = tabgap.compare(tables, pairs(1), feature_sets=["task"], rounds=2, families=False)
+    assert result.samples[0] == 40 and result.learnable.share_prior.iloc[0] == 0.25

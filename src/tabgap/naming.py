@@ -17,16 +17,20 @@ def kept_folder(config: Config) -> Path:
     return Path(config.results, "kept")
 
 
-def resolve(word: str, config: Config) -> tuple[str, Source]:
-    """A name for the results, and the source: a corpus, a kept run, a function, or a path."""
+def resolve(
+    word: str, config: Config, changes: Mapping[str, Any] | None = None
+) -> tuple[str, Source]:
+    """A name for the results, and the source: a corpus, a kept run, a function, or a path.
+
+    A prior comes with the `changes` to its parameters, without which it may fail its check.
+    """
     if word in config.corpora:
         name, source = word, config.corpora[word]
     else:
         name = free_name(_name_for(word), config.corpora)
         with explained():
             source = parse_source(_entry(word, config))
-    source.check()
-    return name, source
+    return name, with_parameters(source, changes or {})
 
 
 def free_name(name: str, taken: Container[str]) -> str:
@@ -82,13 +86,12 @@ def parameters(settings: list[str] | None, option: str = "--param") -> dict[str,
 
 
 def with_parameters(source: Source, changes: Mapping[str, Any]) -> Source:
-    """A prior with these parameters set. Any other source comes back as it is."""
-    if not isinstance(source, Prior):
-        return source
-    with explained():
-        changed = source.with_params(dict(changes))
-    changed.check()
-    return changed
+    """The source, checked. If it is a prior, it has these parameters set."""
+    if changes and isinstance(source, Prior):
+        with explained():
+            source = source.with_params(dict(changes))
+    source.check()
+    return source
 
 
 def require_drawn(sources: Iterable[Source], changes: Mapping[str, Any] | None) -> None:
@@ -98,7 +101,7 @@ def require_drawn(sources: Iterable[Source], changes: Mapping[str, Any] | None) 
 
 
 def resolve_prior(word: str, config: Config, changes: Mapping[str, Any]) -> Prior:
-    source = with_parameters(resolve(word, config)[1], changes)
+    source = resolve(word, config, changes)[1]
     if not isinstance(source, Prior):
         raise TabgapError(f"{word} is not a prior")
     return source

@@ -19,7 +19,7 @@ from tabgap.priors.prior import AnyPrior, Prior, Sampler, parse_prior, runs_only
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings, explained, invalid, read_yaml
 from tabgap.tables.source import Entry, Request, Source
-from tabgap.tables.table import MAX_ROWS, Table
+from tabgap.tables.table import Table
 
 _TARGET_TRAITS = frozenset(traits.readings("task", np.empty(0)))
 _being_read: set[Path] = set()
@@ -28,7 +28,7 @@ _being_read: set[Path] = set()
 class Composed(Prior):
     """What the composed priors share. Each asks its parts for the shape that it is asked for."""
 
-    inherited: ClassVar[tuple[str, ...]] = ("timeout",)
+    inherited: ClassVar[tuple[str, ...]] = ("timeout", "seed", "rows", "shapes_from")
     """Keys that it takes from its parts, unless it is given its own. Of several, the greatest."""
 
     @model_validator(mode="wrap")
@@ -37,8 +37,7 @@ class Composed(Prior):
         own = validate(given)
         with suppress(TabgapError):  # a bad recipe file stops only the runs that need it
             for key in set(cls.inherited) - own.model_fields_set:
-                set_by = [part for part in own.parts() if key in part.model_fields_set]
-                if values := list(filter(None, (getattr(part, key) for part in set_by))):
+                if values := [of for part in own.parts() if (of := getattr(part, key, None))]:
                     own = own.model_copy(update={key: max(values)})
         return own
 
@@ -98,6 +97,8 @@ class Mixture(Composed):
     A search or `--param` names the first weight as `weights.0`, and a parameter of the first prior
     as `priors.0.NAME`.
     """
+
+    inherited = ("timeout", "seed", "rows")
 
     params: MixtureParams
     """The priors and their weights."""
@@ -277,13 +278,13 @@ class Recipe(Composed):
     Each `path` in it starts from its own folder. A function is named as on the command line.
     """
 
-    inherited = ("timeout", "seed", "rows", "shapes_from")
-
     path: Path
     """The file."""
     params: dict[str, Any] = Field({})
     """Changes to the parameters of the prior in the file. `trusted: true` lets the file name a
     function outside the current folder, which it otherwise may not."""
+    rows: int | None = Field(None, ge=4, le=100_000)  # type: ignore[assignment]
+    """Rows of each table, without `shapes_from`. By default, as the prior in the file has them."""
     _prior: Source | None = PrivateAttr(None)
 
     def parts(self) -> Sequence[Source]:
@@ -315,7 +316,8 @@ class Recipe(Composed):
         return [self.path]
 
     def with_params(self, changes: dict[str, Any]) -> Self:
-        return self.model_validate(self.plain() | {"params": self.params | changes})
+        given = self.model_dump(mode="json", exclude_unset=True)
+        return self.model_validate(given | {"params": self.params | changes})
 
     def for_regression(self) -> Self | None:
         (own,), changed = self.parts(), self.model_copy()
@@ -327,10 +329,7 @@ class Recipe(Composed):
 
     def entries(self, request: Request) -> list[Entry]:
         if isinstance(prior := self.parts()[0], Prior):
-            rows = (
-                {} if self.rows == MAX_ROWS else {"rows": self.rows}
-            )  # a fitted prior has its own
-            prior = prior.model_copy(update={"seed": self.seed} | rows)
+            prior = prior.model_copy(update={"seed": self.seed, "rows": self.rows or prior.rows})
         return list(prior.entries(request))
 
 

@@ -79,12 +79,18 @@ def test_labels_units_and_order_do_not_matter(name):
 
 @pytest.mark.parametrize(
     "target",
-    [[f"n{row}" for row in range(100)], np.zeros(100), np.arange(100) < 2, np.full(100, np.nan)],
-    ids=["names", "one class", "too rare", "missing"],
+    [[f"n{row}" for row in range(100)], np.full(100, np.nan)],
+    ids=["names", "missing"],
 )
 def test_no_sample_without_a_usable_target(target):
     table = pd.DataFrame({"x": np.arange(100), "z": np.arange(100) % 2, "target": target})
     assert tabgap.featurize(table, "task").shape == (0, 11)
+
+
+@pytest.mark.parametrize("target", [np.zeros(100), np.arange(100) < 2], ids=["one", "too rare"])
+def test_a_target_with_no_second_class_is_at_chance(target):
+    table = pd.DataFrame({"x": np.arange(100), "target": target})
+    assert tabgap.featurize(table, "task").tolist() == [[1, 0, 0, 0, 0, 0, 0.5, 0.5, 0.5, 0, 0]]
 
 
 @pytest.mark.filterwarnings("error")

@@ -65,6 +65,8 @@ def test_the_fit_closes_much_of_the_gap_and_targets_stay_learnable(
     assert gaps["base"]["auc"] > 0.95 and gaps["fitted"]["auc"] < 0.85
     assert gaps["fitted"]["reach"] > gaps["base"]["reach"] + 0.3
     assert result["novelty"]["floor"] == 0 and result["novelty"]["fitted"] > 0.7
+    counts = [row["tables"] for row in result["learnability"]]
+    assert counts[2] <= counts[0]  # a real table gives no second, continuous target here
     linear = {row["prior"]: row["linear_auc"] for row in result["learnability"]}
     assert linear["fitted"] > linear["base"] - 0.05 and linear["fitted"] > 0.55
 

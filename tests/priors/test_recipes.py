@@ -7,8 +7,10 @@ import yaml
 
 import tabgap
 from tabgap.config import load_config
+from tabgap.naming import resolve
 from tabgap.priors.prior import parse_prior
 from tabgap.tables.source import Entry, Request, Source
+from tests.conftest import ROOT
 from tests.reference import is_learnable
 
 SHAPE = {"rows": 100, "columns": 4}
@@ -149,4 +151,22 @@ def test_a_recipe_file_keeps_its_entrys_own_settings(tmp_path):
     first, second = (each.entries(Request("any", 1))[0].load() for each in (direct, recipe))
     assert first.equals(second) and len(first) == 70
     assert recipe.timeout == tabgap.mixture([recipe, "forest"]).timeout == 900
-    assert parse_prior({"source": "recipe", "path": path, "seed": 6}).seed == 6
+    longer = parse_prior({"source": "recipe", "path": path, "rows": 512})
+    assert len(longer.entries(Request("any", 1))[0].load()) == 512
+
+
+def test_a_composed_prior_takes_its_parts_settings():
+    own = {"source": "forest", "seed": 5, "rows": 70, "timeout": 1}
+    kept = parse_prior({"source": "filter", "params": {"prior": own, "learnable": True}})
+    mixed = tabgap.mixture([kept, "forest"])
+    assert (kept.seed, kept.rows, kept.timeout) == (5, 70, 1)
+    assert mixed.timeout == parse_prior("forest").timeout
+
+
+def test_a_recipe_can_be_trusted_from_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    entry = {"source": "python", "function": f"{ROOT}/examples/my_prior.py:sample", "rows": 70}
+    (tmp_path / "theirs.yaml").write_text(yaml.safe_dump(entry))
+    with pytest.raises(tabgap.TabgapError, match="trusted=true"):
+        resolve("theirs.yaml", load_config([]))
+    assert resolve("theirs.yaml", load_config([]), {"trusted": True})[1].rows == 70

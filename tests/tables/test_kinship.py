@@ -174,3 +174,14 @@ def test_odd_tables_and_empty_sides_are_taken():
     assert len(set(find_families(tables).values())) == len(tables)
     assert find_copies(tables, tables).items() >= {(id, id) for id, _ in classics()}
     assert find_families([]) == find_copies([], tables) == find_copies(tables, []) == {}
+
+
+def test_rows_of_a_sentinel_do_not_make_copies():
+    def with_dropouts(seed):
+        rng = np.random.default_rng(seed)
+        cells = rng.normal(size=(rng.integers(100, 512), rng.integers(3, 15)))
+        cells[rng.random(len(cells)) < 0.02] = -9999
+        return str(seed), Table.from_frame(pd.DataFrame(cells))
+
+    tables = list(map(with_dropouts, range(120)))
+    assert find_copies(tables[:61], tables[60:]) == {"60": "60"}

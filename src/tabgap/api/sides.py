@@ -78,14 +78,14 @@ def own_config(**overrides: Any) -> Config:
     return load_config([], {key: found[key] for key in ("corpora", "results")} | overrides)
 
 
-def source_of(side: Side, config: Config) -> tuple[str, Source] | None:
+def source_of(side: Side, config: Config, params: Mapping[str, Any]) -> tuple[str, Source] | None:
     """The name and source of a side, or None if it is given as tables."""
     if isinstance(side, str | Path):
-        return naming.resolve(str(side), config)
+        return naming.resolve(str(side), config, params)
     if isinstance(side, Prior):
-        return side.source, side
+        return side.source, naming.with_parameters(side, params)
     if callable(side) and not isinstance(side, Iterable):
-        return naming.name_of(side), PythonPrior.of(side)
+        return naming.name_of(side), naming.with_parameters(PythonPrior.of(side), params)
     return None
 
 
@@ -100,13 +100,13 @@ def as_corpus(
     other: str = "",
 ) -> Corpus:
     """`shapes` are for a prior that can take them, and `other` is the other side's name."""
-    named = source_of(side, config)
+    named = source_of(side, config, params or {})
     naming.require_drawn(named[1:] if named else (), params)
     if isinstance(side, Tables):
         return side.as_corpus(config.min_rows, families)
     if not named:
         return _of_tables(role, side, families, targets, config.min_rows)
-    name, source = named[0], naming.with_parameters(named[1], params or {})
+    name, source = named
     name = naming.free_name(name, [other])  # a prior against itself is two independent draws
     if not isinstance(source, Prior):
         return build(config.with_corpus(name, _with_families(source, families)), name).corpus

@@ -25,7 +25,8 @@ def check(
     config = own_config()
     source = naming.resolve_prior(prior, config, naming.parameters(param))
     trial = try_prior(source, DRAWS)
-    typer.echo(f"{prior}: {len(trial.shapes)} of {DRAWS} draws gave a table")
+    tried = len(trial.shapes) + len(trial.failures)
+    typer.echo(f"{prior}: {len(trial.shapes)} of {tried} draws gave a table")
     alike: dict[str, list] = {}
     for failure in trial.failures:
         alike.setdefault(re.sub(r"\d+", "", failure.reason), []).append(failure)

@@ -110,7 +110,7 @@ def _sources(
     words: list[str], parameters: dict[str, Any], own_shapes: bool, config: "Config"
 ) -> tuple[dict[str, "Source"], str]:
     """The sources by name, with the real corpus last, and the digest of the shapes' corpus."""
-    from tabgap.naming import free_name, require_drawn, resolve, with_parameters
+    from tabgap.naming import free_name, require_drawn, resolve
     from tabgap.priors.prior import Prior
 
     real, real_source = resolve(words[-1], config)
@@ -119,8 +119,7 @@ def _sources(
     digest = "" if own_shapes else config.corpora.get(donor, real_source).digest()
     sources: dict[str, Source] = {}
     for word in words[:-1]:
-        name, source = resolve(word, config)
-        source = with_parameters(source, parameters)
+        name, source = resolve(word, config, parameters)
         if isinstance(source, Prior) or len(words) > 2:  # alone, a kept run may have any shapes
             source = source.with_shapes_of(None if own_shapes else donor, digest)
         sources[free_name(name, (*sources, real))] = source

@@ -1,5 +1,6 @@
 """`tabgap inspect`: how a file is read."""
 
+from math import inf, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +58,7 @@ def _column_lines(frame: "pd.DataFrame") -> list[str]:
     for at, (name, column) in enumerate(frame.items()):
         table = Table.from_frame(column.to_frame())
         if at < counters or not table.columns:
-            why = "no value" if column.isna().all() else "a saved index"
+            why = "no value" if column.replace([inf, -inf], nan).isna().all() else "a saved index"
             lines.append(f"{'left out':<12}{why:<24}  {name}")
             continue
         profile = Profile(table, FeatureSettings())

@@ -10,6 +10,8 @@ from tabgap import stored
 from tabgap.corpora.corpus import census_lines
 from tabgap.gap import verdict
 
+_NAMING_A_ROW = ("a", "b", "feature_set", "prior", "against", "n", "samples")
+
 
 def read(results: Path, name: str) -> pd.DataFrame:
     return stored.read_frame(results / "tables" / f"{name}.parquet")
@@ -63,7 +65,7 @@ def as_json(answer: dict[str, Any]) -> str:
 
 def as_text(answer: dict[str, Any]) -> str:
     table = pd.DataFrame(
-        {key: row[key] for key in ("a", "b", "feature_set", "prior", "against", "n") if key in row}
+        {key: row[key] for key in _NAMING_A_ROW if key in row}
         | {
             "AUC": verdict.with_interval(row, "auc", 3),
             "reach": verdict.with_interval(row, "reach"),
@@ -88,7 +90,7 @@ def _advice(answer: dict[str, Any]) -> list[str]:
             shown = [*own.sentence[own.gain > 0][:5], *own.sentence[own.gain <= 0][:5]]
             blocks.append("\n  ".join([f"From {first} to {second}:", *shown]))
     if not answer["diagnosis"]:
-        return [*blocks, "No trait differs by more than chance would explain."]
+        return [*blocks, verdict.NO_DIFFERENCE_IN_TRAITS]
     last = (found := pd.DataFrame(answer["diagnosis"])).prior.iloc[-1]
     points = [
         f"{at}. {text}" for at, text in enumerate(verdict.advice(found[found.prior == last]), 1)

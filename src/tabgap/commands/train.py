@@ -139,14 +139,14 @@ def _entries(
 
     sources, changes = dict[str, "Source"](), naming.parameters(param)
     for word in words:
-        name, source = naming.resolve(word, config)
+        name, source = naming.resolve(word, config, changes)
         if not source.is_synthetic:
             raise TabgapError(
                 f"{word} holds real tables, and is no prior. To train on real tables, each with a "
                 "random column as its target, use the prior real_targets."
             )
         name = naming.free_name(name, [*sources, *taken])
-        sources[name] = naming.with_parameters(source, changes)
+        sources[name] = source
     naming.require_drawn(sources.values(), changes)
     return {name: source.plain() for name, source in sources.items()}
 

@@ -26,6 +26,7 @@ NAMES = (
 )
 """A continuous target has 0 for the first two, and a class target has 0 for the last two."""
 _AUCS = slice(NAMES.index("linear_auc"), NAMES.index("nearest_neighbour_auc") + 1)
+_NOTHING_TO_LEARN = (0, 0, 0, 0, 0.5, 0.5, 0.5)  # the associations, and then the AUCs
 _BINS = 10
 _RARE_SHARE = 0.02
 _TIE = 1e-9  # scores this close differ by rounding, which must not decide anything
@@ -34,7 +35,8 @@ _TIE = 1e-9  # scores this close differ by rounding, which must not decide anyth
 def task(profile: Profile) -> np.ndarray:
     """A sample for the table's target, or else one for each kind of target that can be derived.
 
-    There is none without a feature column, or without two classes of `FOLDS` rows each.
+    There is none without a feature column. A target that lacks two classes of `FOLDS` rows each
+    has nothing to learn, so it counts as one class at chance.
     """
     table = profile.table
     is_feature = np.ones(len(table.cells), dtype=bool)
@@ -76,7 +78,7 @@ def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float
     if len(labels) <= MAX_LABELS:
         classes = y == labels[sizes >= FOLDS, None]
         if len(classes) < 2:
-            return []
+            return [1, 0, *_NOTHING_TO_LEARN, 0, 0]
         shares = sizes / sizes.sum()
         of_classes = [len(sizes), -(shares @ np.log(shares)) / np.log(len(shares))]
         of_quantity = [0.0, 0.0]
@@ -95,7 +97,7 @@ def _sample(profile: Profile, target: int, is_feature: np.ndarray) -> list[float
     ordered = table.holds_numbers & (profile.is_numeric | (profile.distinct > _BINS))
     seen = _Features.of(table.cells[features].compress(rows, axis=1), ordered[features])
     if seen is None:
-        return [*of_classes, 0, 0, 0, 0, 0.5, 0.5, 0.5, *of_quantity]
+        return [*of_classes, *_NOTHING_TO_LEARN, *of_quantity]
     classes = classes.compress(rows, axis=1).astype(float)
     aucs = _cross_validated(seen, classes)
     return [*of_classes, *_associations(seen, classes), *aucs, *of_quantity]

@@ -9,6 +9,7 @@ import pandas as pd
 from tabgap.corpora.corpus import Corpus, draw_corpus
 from tabgap.features.samples import collect
 from tabgap.features.sets import FeatureSet
+from tabgap.features.task import is_continuous
 from tabgap.fitting.settings import BASE, FITTED, FLOOR
 from tabgap.gap import comparison
 from tabgap.gap.neighbours import nearest, scaled_by
@@ -54,7 +55,10 @@ def evaluate(
         [whole(s.corpus.only(s.index.index)) for s in sides],
     )
     names = sets["task"].names(settings.features)
-    tasks = [pd.DataFrame(side.samples["task"].vectors, columns=names) for side in features]
+    # A real table may give a target of each kind, and only the base's kind can be set beside it.
+    vectors = [side.samples["task"].vectors for side in features]
+    kind = 2 * is_continuous(vectors[0]).sum() > len(vectors[0])
+    tasks = [pd.DataFrame(own[is_continuous(own) == kind], columns=names) for own in vectors]
     return comparison.measure_sets(features, sets, settings, seed).requiring("full"), {
         "novelty": {
             prior.name: novelty(own, training, held_out)

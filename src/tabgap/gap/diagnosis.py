@@ -117,9 +117,11 @@ def learnable_shares(a: Side, b: Side) -> pd.DataFrame:
     rows = []
     for kind in ("class", "continuous"):
         own = [
-            pd.Series(readings("task", of["task"].vectors)[f"learnable_{kind}"]) for of in (a, b)
+            pd.Series(readings("task", of.vectors)[f"learnable_{kind}"], of.families, float)
+            for of in (a["task"], b["task"])
         ]
-        rows.append((kind, *(each.mean() for each in own), *(each.count() for each in own)))
+        shares = (each.groupby(level=0).mean().mean() for each in own)  # a family counts once
+        rows.append((kind, *shares, *(each.count() for each in own)))
     columns = ["target", "share_prior", "share_against", "targets_prior", "targets_against"]
     return pd.DataFrame(rows, columns=columns)
 

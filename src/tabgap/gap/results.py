@@ -163,7 +163,7 @@ def ranking_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     A prior that replays the corpus keeps its figures, but has no rank and is never the closer.
     """
     names = {"a": "prior", "b": "against"}
-    first = ["against", "feature_set", "rank", "prior", "n", "copied"]
+    first = ["against", "feature_set", "rank", "prior", "n", "samples", "copied"]
     spreads = [name + end for name in MEASURES for end in ("", "_std", "_low", "_high")]
     table = comparison.summary().rename(columns=names).reindex(columns=[*first, *spreads])
     table["group"] = table.groupby(first[:2], sort=False).ngroup()

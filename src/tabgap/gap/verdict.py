@@ -8,6 +8,7 @@ import pandas as pd
 from tabgap.features.sets import PARTS
 from tabgap.gap.results import REPLAYS, replay_notice
 
+NO_DIFFERENCE_IN_TRAITS = "No trait differs both clearly and by enough to matter."
 CAVEAT = (
     "The features describe what kind of table it is, and cannot see drift in values. "
     "Closer does not mean better: `tabgap train` says which prior trains the better model."

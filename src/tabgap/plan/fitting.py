@@ -41,7 +41,7 @@ def plan_fit_prior(plan: Planner) -> Stage:
     names = ("prior", "learnability", "differences", "parts", "choices", "left_out")
     inputs = files(reduced, *(f"fitted_{name}" for name in names))
     corpora = [drawn, *(plan_corpus(plan, name) for name in fit.against)]
-    return Stage("fit_prior", inputs, {"settings": fit}, corpora)
+    return Stage("fit_prior", inputs, {"settings": fit, "features": config.features}, corpora)
 
 
 def plan_fit(plan: Planner, against: str, seed: int) -> Job:

@@ -34,7 +34,7 @@ def try_prior(prior: Prior, draws: int) -> Trial:
     request = Request("trial", draws, shapes)
 
     first = []
-    for outcome in _timed_draws(prior, prior.entries(request)):
+    for outcome in _timed_draws(prior, prior.entries(request)[:draws]):
         first.append(outcome)
         if isinstance(outcome, Failure) and outcome.kind == "hung":
             break
@@ -74,9 +74,7 @@ def _timed(entry: Entry) -> tuple[str, tuple[int, int], float]:
     start = time.process_time()
     frame = entry.load()
     seconds = time.process_time() - start
+    if isinstance(frame, Table):
+        return frame.digest, (frame.rows, frame.columns), seconds
     table = Table.from_frame(frame)
-    return (
-        table.digest,
-        (frame.rows if isinstance(frame, Table) else len(frame), table.columns),
-        seconds,
-    )
+    return table.digest, (len(frame), table.columns), seconds

@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from tabgap.features.explain import explain
+from tabgap.features.profile import FeatureSettings
 from tabgap.fitting.settings import BASE, FITTED, FLOOR, FitSettings
 from tabgap.gap.verdict import with_interval
 from tabgap.report.section import NEUTRAL, PALETTE, Section, measures_shown, panels
@@ -14,7 +15,7 @@ _MARKERS = {BASE: "o", FITTED: "D", FLOOR: "s"}
 _DIFFERENCES_SHOWN = 5
 
 
-def build(section: Section, settings: FitSettings) -> None:
+def build(section: Section, settings: FitSettings, features: FeatureSettings) -> None:
     results = section.read("fitted_prior")
     full = results[results.feature_set == "full"]
     for name in map(section.name, settings.against):
@@ -57,7 +58,9 @@ def build(section: Section, settings: FitSettings) -> None:
     widest = differences.sort_values(["against", "separation"], ascending=[True, False])
     widest = widest.groupby("against").head(_DIFFERENCES_SHOWN)
     section.table(
-        widest.drop(columns=["prior", "importance"]).assign(feature=widest.feature.map(explain)),
+        widest.drop(columns=["prior", "importance"]).assign(
+            feature=[explain(name, features) for name in widest.feature]
+        ),
         "The features on which the fitted prior differs most from the test part. Separation is the "
         "Kolmogorov–Smirnov distance. Every table of the prior has a class column, and many real "
         "tables have none.",

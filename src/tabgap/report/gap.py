@@ -63,10 +63,10 @@ def _pair(section: Section, shown: GapResults, position: int, pair: Pair) -> Non
     if drawn := traits(shown, pair):
         section.figure(f"traits_{position + 1}" if position else "traits", *drawn)
         found = shown.diagnosis(pair)[["part", "sentence", "hint", "share"]]
-        caption = f"All {len(found)} differences, with each one's share of the gap"
+        caption = f"All {len(found)} differences, with each one's share of their squared effects"
         section.table(found, caption, folded=True)
     else:
-        section.text("No trait differs by more than chance would explain.")
+        section.text(verdict.NO_DIFFERENCE_IN_TRAITS)
 
     for missed in stored.read_json(section.inputs[f"missed_{position}"]):
         section.text(
@@ -101,7 +101,9 @@ def _tables(section: Section, results: pd.DataFrame, published: Mapping[str, str
     )
     section.text(_SETS_EXPLAINED)
     if len(parts := results[results.feature_set.isin(list(PARTS))]):
-        section.table(_readable(parts), "The three parts of the gap.", latex="parts")
+        readable = _readable(parts).assign(samples=parts.samples.to_numpy())
+        caption = "The three parts of the gap. n tables give that many samples a side."
+        section.table(readable, caption, latex="parts")
     section.table(
         _readable(full := results[results.feature_set == "full"]).drop(columns="features"),
         "Under the paper's full features. A corpus against itself shows what no gap looks like. "

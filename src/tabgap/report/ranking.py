@@ -32,7 +32,9 @@ def build(section: Section) -> None:
         section.answer(f"From {first} to {second}, against {against}:", list(own.sentence[:5]))
 
     shown = pd.DataFrame(
-        {key: row[key] for key in ("against", "feature_set", "rank", "prior")} | measures_shown(row)
+        {key: row[key] for key in ("against", "feature_set", "rank", "prior")}
+        | measures_shown(row)
+        | {"samples": row["samples"]}
         for row in ranking.astype({"rank": object}).to_dict("records")
     )
     caption = f"On the same real tables, rows and n, with 95% intervals. {verdict.CAVEAT}"

@@ -18,6 +18,7 @@ _WIDEST, _COMPARED = 48, 12  # the columns that are sketched, and that judge a p
 _PROBES, _HITS = 48, 22  # the rows that are looked for, and that must be found
 _ENOUGH = 21
 """The surprise that shows a copy. The most in a million pairs of a prior's draws is about 17."""
+_FAR = 100  # times the distance from the median that four values in five lie within
 _GRID = (np.arange(256) + 0.5) / 256
 
 
@@ -78,10 +79,23 @@ def find_copies(a: Iterable[tuple[str, Table]], b: Iterable[tuple[str, Table]]) 
 def _sketches(tables: Iterable[tuple[str, Table]]) -> tuple[list[str], list[Sketch]]:
     found = {}
     for id, table in tables:
-        cells = table.cells[:_WIDEST]
+        cells = _without_joint_outliers(table.cells[:_WIDEST])
         if (varies := np.fmin.reduce(cells, axis=1) < np.fmax.reduce(cells, axis=1)).any():
             found[id] = sketch(cells[varies], table.holds_numbers[:_WIDEST][varies])
     return sorted(found), [found[id] for id in sorted(found)]
+
+
+def _without_joint_outliers(cells: np.ndarray) -> np.ndarray:
+    """Drop the rows that are far out in half of the columns, as a sensor's -9999 is.
+
+    They make all those columns look rare in one way, which would count once for each.
+    """
+    columns, counts = np.arange(len(cells)), np.count_nonzero(cells == cells, axis=1)
+    medians = np.sort(cells)[columns, counts // 2, None]
+    distances = np.abs(cells / 2 - medians / 2)  # halved, so as not to overflow
+    usual = np.sort(distances)[columns, counts * 4 // 5, None]
+    far = np.count_nonzero((distances / _FAR > usual) & (usual > 0), axis=0)
+    return cells[:, far < max(2, len(cells) / 2)]
 
 
 def _columns(sketches: list[Sketch], most: int, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
