@@ -10,7 +10,12 @@ _FAINTEST = 0.02  # a direction with less variance than this is not stretched an
 
 
 def describe_correlations(r: np.ndarray) -> np.ndarray:
-    """The share of negative r among a table's pairs, then the quantiles of |r|."""
+    """The share of negative r among a table's pairs, then the quantiles of |r|.
+
+    >>> describe_correlations(np.array([-1e-17, 1e-17, -0.5, 0.5]))[0].item()
+    0.25
+    """
+    r = r.round(9)  # or else the sign of a designed experiment's r of 0 is rounding's to decide
     return np.append(np.mean(r < 0), np.quantile(np.abs(r), STRENGTH_QUANTILES))
 
 
