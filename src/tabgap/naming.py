@@ -48,7 +48,10 @@ def name_of(function: Callable) -> str:
 def _entry(word: str, config: Config) -> dict[str, Any]:
     path, kept = Path(word), {path.name: path for path in kept_folder(config).glob("[!.]*")}
     if word in kept and word in BUILT_IN_PRIORS:
-        raise TabgapError(f"{word} is both a built-in prior and a kept run. Rename {kept[word]}.")
+        raise TabgapError(
+            f"{word} is both a built-in prior and a kept run. Rename the run's folder, or give it "
+            f"as {kept[word]}."
+        )
     if word in kept:
         return {"source": "kept", "path": kept[word]}
     if word in BUILT_IN_PRIORS or (":" in word and not path.exists()):
@@ -58,6 +61,8 @@ def _entry(word: str, config: Config) -> dict[str, Any]:
     if not path.exists():
         known = suggest(word, [*config.corpora, *BUILT_IN_PRIORS, *kept])
         raise TabgapError(f"{word!r} is not a corpus, a folder or module:function; {known}")
+    if path.resolve().parent.name == "kept" and (path / "index.parquet").is_file():
+        return {"source": "kept", "path": path}
     if is_dump(path):
         return {"source": "dump", "path": path}
     if any(path.glob("chunk-*.zip")):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import torch
 
 import tabgap
 from tabgap import stored
+from tabgap.config import load_config
 from tabgap.errors import TabgapError
 from tabgap.features.samples import read_samples
+from tabgap.naming import resolve
 from tabgap.priors.fitted.model import Model
 from tabgap.tables.shards import list_shard, read_shard
 from tabgap.tables.source import Request, parse_source
@@ -93,3 +96,11 @@ def test_a_kept_run_of_version_1_opens_whole():
     tables = [entry.load() for entry in kept.entries(Request("before", 0))]
     assert len(tables) == 40 and {table.rows for table in tables} == set(range(64, 84))
     assert all(table.has_target and set(table.cells.flat) == set(range(5)) for table in tables)
+
+
+def test_a_kept_run_does_not_pass_for_the_built_in_prior_of_its_name(tmp_path):
+    kept = shutil.copytree(VERSION_1 / "kept/before", tmp_path / "kept/forest")
+    config = load_config([], {"results": str(tmp_path)})
+    with pytest.raises(TabgapError, match="both a built-in prior and a kept run"):
+        resolve("forest", config)
+    assert resolve(str(kept), config)[1].source == "kept"
