@@ -18,7 +18,7 @@ from tabgap.features.samples import collect
 from tabgap.features.sets import FEATURE_SETS, featurize_table
 from tabgap.gap.diagnosis import differences
 from tabgap.gap.discriminator import discriminate
-from tabgap.gap.sampling import draw_self
+from tabgap.gap.sampling import SELF, draw_yardstick, with_matched_rows
 from tabgap.seeds import rng_for
 from tabgap.tables.table import Table
 
@@ -174,8 +174,9 @@ class Halves:
         self.index, self.tables = corpus.index, dict(corpus.stream())
 
     def samples(self, seed, defect=None, sets=("traits", "task")):
-        draw = draw_self(self.index, "rdatasets", len(self.index), seed).with_matched_rows()
-        return self.side(draw.a, seed, defect, sets), self.side(draw.b, seed, None, sets)
+        halves = draw_yardstick(self.index, "rdatasets", SELF, len(self.index), seed)
+        a, b = with_matched_rows(halves)
+        return self.side(a, seed, defect, sets), self.side(b, seed, None, sets)
 
     def side(self, index, seed, defect, sets):
         def prepared(id, rows):
