@@ -13,7 +13,7 @@ def test_differences_are_paired_and_a_failed_task_is_left_out_for_every_prior(re
     gains = {"base": 0, "fitted": 0.02, "same": 0}
     scores = pd.DataFrame(
         {"prior": prior, "task": task, "seed": seed, "reason": ""}
-        | {"score": auc + gain + rng.normal(0, 0.01)}
+        | {"score": auc + gain + 0.02 * seed + rng.normal(0, 0.01)}  # a seed's split is shared
         for prior, gain in gains.items()
         for task, auc in difficulty.items()
         for seed in range(3)

@@ -15,7 +15,7 @@ from tabgap.gap.results import Comparison, summarise
 from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import Record, read_records
 from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
-from tabgap.training.statistics import crossed_difference, crossed_mean
+from tabgap.training.statistics import crossed_mean
 from tabgap.training.summary import scored_by_all, source_labels
 
 TEST_PART = "test part"
@@ -53,7 +53,6 @@ def unseen_tasks(
 
 
 _GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "copied", "n"]
-_NO_DIFFERENCE = dict.fromkeys(["difference", "difference_low", "difference_high"], 0.0)
 
 
 def ablation_tables(
@@ -69,8 +68,9 @@ def ablation_tables(
     left_out = pd.concat([unusable[left_out.columns], left_out])
 
     def difference(of: pd.DataFrame, prior: str, other: str) -> dict[str, Any]:
-        grids = of[prior].to_numpy(), of[other].to_numpy()
-        return crossed_difference(*grids, source_labels(of.index, tasks)).columns("difference")
+        # Paired by seed too, unlike in `train`, because here a seed also chooses the split.
+        lead = (of[prior] - of[other]).to_numpy()
+        return crossed_mean(lead, source_labels(of.index, tasks)).columns("difference")
 
     def beside_its_gap(prior: str) -> dict[str, Any]:
         gap = summarise([each for each in gaps.measured if each.a == prior])
@@ -80,7 +80,7 @@ def ablation_tables(
             | {f"gap_{key}": gap[key] for key in _GAP}
             | _sizes(wide[prior])
             | mean.columns("model_auc", lowest=0)
-            | (_NO_DIFFERENCE if prior == BASE else difference(wide, prior, BASE))
+            | difference(wide, prior, BASE)
         )
 
     groups = {POOLED: wide, **dict(list(wide.groupby(_benchmark_of)))}
