@@ -41,7 +41,7 @@ def free_name(name: str, taken: Container[str]) -> str:
 
 def name_of(function: Callable) -> str:
     """The name that the command line would give this function's tables."""
-    module = function.__module__.removeprefix("__main__")  # a script's or a notebook's has none
+    module = "" if function.__module__ in ("__main__", None) else function.__module__
     return _name_for(f"{module}:{getattr(function, '__name__', 'prior')}")
 
 
