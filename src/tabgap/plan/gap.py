@@ -119,7 +119,7 @@ def _owners(config: Config, a: str, b: str) -> tuple[str | None, str | None]:
 
 
 def plan_pair(plan: Planner, a: CorpusFiles, b: CorpusFiles) -> Pair:
-    job = plan.job(find_kin, Needs(30, 2000), a=a.name, b=b.name)(a=a, b=b)
+    job = plan.job(find_kin, Needs(30, 4000), a=a.name, b=b.name)(a=a, b=b)
     return Pair(a, b, job.file("kin"))
 
 
