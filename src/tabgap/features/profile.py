@@ -40,8 +40,7 @@ class Profile:
         self._shared: dict[Callable, Any] = {}
         ordered = np.sort(table.cells, axis=1)  # NaN sorts last, and is greater than nothing
         self.counts = np.full(len(ordered), table.rows)
-        self._has_gaps = bool(np.isnan(ordered[:, -1:]).any())
-        if self._has_gaps:
+        if np.isnan(ordered[:, -1:]).any():
             self.counts -= np.isnan(ordered).sum(axis=1)
         flat, starts_level = ordered.ravel(), np.empty(ordered.size, bool)
         np.greater(flat[1:], flat[:-1], out=starts_level[1:])
@@ -72,7 +71,7 @@ class Profile:
         With them come their counts of values and, if any is missing, where the values are.
         """
         counts, numbers = self.counts[self.is_numeric], self.numbers
-        if not self._has_gaps or counts.sum() == numbers.size:
+        if counts.sum() == numbers.size:
             return numbers - (numbers.sum(axis=1) / counts)[:, None], counts, None
         present = (numbers == numbers).astype(float)
         filled = np.fmax(numbers, 0)

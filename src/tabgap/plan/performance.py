@@ -283,10 +283,10 @@ def rank_models(
     trained_on: tuple[Source, Sequence[AnyPath]] | None,
 ) -> None:
     """`trained_on` has a user's prior and its tables. A task that they copy is left out."""
-    from tabgap.training.seen import seen_tasks
-
     listings = {name: list_shard(path) for name, path in tasks.items()}
     if trained_on:
+        from tabgap.training.seen import seen_tasks
+
         for name, listing in listings.items():
             for task, copy in seen_tasks(tasks[name], "all", *trained_on).to_numpy():
                 listing.loc[listing.table == task, "reason"] = f"the prior saw a near-copy, {copy}"

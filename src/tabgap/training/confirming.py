@@ -44,15 +44,16 @@ def crossed(
 
     A row for each of those, with each prior's score and the first's `lead` over the second.
     """
-    scores = stored.stacked(trained, "prior")
+    scores, listed = stored.stacked(trained, "prior"), list_shard(tasks)
     rows = []
     for on, own in scores[~scores.task.isin(left_out)].groupby("on", sort=False):
         wide = own.pivot(index="task", columns=["prior", "seed"], values="score")
-        grids = {name: wide.dropna()[name].to_numpy() for name in trained}
+        complete = wide.dropna()
+        grids = {name: complete[name].to_numpy() for name in trained}
         first, second = grids.values()
-        sources = source_labels(wide.dropna().index, list_shard(tasks))
+        sources = source_labels(complete.index, listed)
         rows.append(
-            {"on": on, "tasks": len(wide.dropna()), "failed": int(wide.isna().any(axis=1).sum())}
+            {"on": on, "tasks": len(complete), "failed": len(wide) - len(complete)}
             | {name: float(np.mean(grid)) for name, grid in grids.items()}
             | crossed_difference(first, second, sources).columns("lead")
         )
