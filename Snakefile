@@ -1,7 +1,9 @@
 # How far is a synthetic prior from real tables? README.md lists the targets.
 #
-# The rules say where each job's outputs lie. What a job does, what it reads and whether it is
-# current come from the plan, in src/tabgap/plan/.
+# A rule says what its jobs read, and where their outputs lie. It runs the function of its name in
+# src/tabgap/plan/, whose arguments and outputs have the names that the rule gives them.
+# `planned("draw_grid.lookup")` stands for the output `lookup` of the rule `draw_grid`, and the plan
+# says from which of its jobs, if any.
 
 
 report: "workflow/captions/workflow.rst"

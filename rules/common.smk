@@ -11,12 +11,12 @@ if (ROOT / "src").is_dir():
     search_path = [sys.path[0], *filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))]
     os.environ.update(PYTHONPATH=os.pathsep.join(dict.fromkeys(search_path)))
 
-from tabgap.bridge import Bridge, tables
+from tabgap.bridge import Bridge
+from tabgap.bridge.directives import planned, tables
 from tabgap.settings import NAME
 
 BRIDGE = Bridge(workflow)
 REPORT = "<results>/report.html"
-inputs_of = BRIDGE.inputs_of
 
 
 pathvars:

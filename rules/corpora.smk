@@ -1,6 +1,9 @@
 # In: a config entry under `corpora`.
 # Out: corpora/<name>/, its tables in shards with an index, and what was found and skipped.
 
+# What a job reads when it is given a whole corpus.
+CORPUS = "build_shard.shard", "index_corpus.index", "index_corpus.changes"
+
 
 localrules:
     download_corpus,
@@ -9,8 +12,6 @@ localrules:
 
 # Fetch a corpus's files, where the controller runs: other nodes may be offline.
 use rule job as download_corpus with:
-    input:
-        unpack(inputs_of("download_corpus")),
     output:
         done="<results>/downloads/{corpus}.json",
     log:
@@ -20,7 +21,8 @@ use rule job as download_corpus with:
 # Read or draw a share of a corpus's tables.
 use rule job as build_shard with:
     input:
-        unpack(inputs_of("build_shard")),
+        shapes=planned("index_corpus.index"),
+        downloaded=planned("download_corpus.done"),
     output:
         shard="<results>/corpora/{corpus}/shard-{shard}.parquet",
         changes="<results>/corpora/{corpus}/changes-{shard}.parquet",
@@ -32,7 +34,8 @@ use rule job as build_shard with:
 # List a corpus's tables, find duplicates and families, and refuse a corpus that is too small.
 use rule job as index_corpus with:
     input:
-        unpack(inputs_of("index_corpus")),
+        shards=planned("build_shard.shard"),
+        changes=planned("build_shard.changes"),
     output:
         index="<results>/corpora/{corpus}/index.parquet",
         changes="<results>/corpora/{corpus}/changes.parquet",
@@ -43,7 +46,7 @@ use rule job as index_corpus with:
 # Tabulate what each corpus found, used and skipped, and what reading its files changed.
 use rule job as count_corpora with:
     input:
-        unpack(inputs_of("count_corpora")),
+        corpora=planned(*CORPUS),
     output:
         **tables("corpora", "skipped", "reading"),
     log:

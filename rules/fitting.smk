@@ -16,7 +16,7 @@ rule fit_prior:
 # Split a corpus by source, and fit a prior without opening the test part.
 use rule job as learn_prior with:
     input:
-        unpack(inputs_of("learn_prior")),
+        corpus=planned(*CORPUS),
     output:
         prior="<results>/fitted/{against}/split-{seed}/prior.json",
         parts="<results>/fitted/{against}/split-{seed}/parts.parquet",
@@ -28,7 +28,9 @@ use rule job as learn_prior with:
 # Set the base prior, the fitted prior and the fitted tables against one test part.
 use rule job as score_fitted with:
     input:
-        unpack(inputs_of("score_fitted")),
+        corpus=planned(*CORPUS),
+        learnt=planned("learn_prior"),
+        drawn=planned(*CORPUS),
     output:
         result="<results>/fitted/{against}/split-{seed}/result.json",
         gaps="<results>/fitted/{against}/split-{seed}/gaps.json",
@@ -39,7 +41,8 @@ use rule job as score_fitted with:
 # Average the splits.
 use rule job as reduce_fitted with:
     input:
-        unpack(inputs_of("reduce_fitted")),
+        gaps=planned("score_fitted.gaps"),
+        notes=planned("score_fitted.result"),
     output:
         **tables("fitted_prior", "fitted_by_split", "fitted_learnability", "fitted_differences"),
         **tables("fitted_parts", "fitted_choices", "fitted_left_out"),
@@ -56,7 +59,9 @@ rule prior_ablation:
 # Collect the tasks, and leave out those whose table the fit saw.
 use rule job as gather_unseen_tasks with:
     input:
-        unpack(inputs_of("gather_unseen_tasks")),
+        corpus=planned(*CORPUS),
+        parts=planned("learn_prior.parts"),
+        benchmarks=planned("build_tasks.tasks"),
     output:
         tasks=directory("<results>/ablation/tasks"),
     log:
@@ -66,7 +71,9 @@ use rule job as gather_unseen_tasks with:
 # Measure the gap of one seed's training tables. training.smk trains and scores the models.
 use rule job as measure_ablation with:
     input:
-        unpack(inputs_of("measure_ablation")),
+        shards=planned("draw_for_model.shard"),
+        corpus=planned(*CORPUS),
+        parts=planned("learn_prior.parts"),
     output:
         gaps="<results>/ablation/gaps/{seed}.json",
     log:
@@ -76,7 +83,14 @@ use rule job as measure_ablation with:
 # Put each prior's gap beside its models' mean AUC, with paired differences.
 use rule job as reduce_ablation with:
     input:
-        unpack(inputs_of("reduce_ablation")),
+        tasks=planned("gather_unseen_tasks.tasks"),
+        trained=planned(
+            "draw_for_model",
+            "train_on_prior.summary",
+            "predict_for_tasks.predictions",
+            "find_seen_tasks.seen",
+        ),
+        gaps=planned("measure_ablation.gaps"),
     output:
         **tables("prior_ablation", "ablation_differences", "ablation_scores", "ablation_left_out"),
     log:

@@ -17,7 +17,8 @@ rule ranking:
 # Find the tables of A that are copies or exports of tables of B.
 use rule job as find_kin with:
     input:
-        unpack(inputs_of("find_kin")),
+        a=planned(*CORPUS),
+        b=planned(*CORPUS),
     output:
         kin="<results>/comparisons/{a}/{b}/kin.parquet",
     log:
@@ -27,7 +28,7 @@ use rule job as find_kin with:
 # Draw one seed's sample (or take `all` tables), match its rows, and compute a share of its features.
 use rule job as featurize with:
     input:
-        unpack(inputs_of("featurize")),
+        pair=planned(*CORPUS, "find_kin.kin"),
     output:
         features="<results>/comparisons/{a}/{b}/{draw}/{batch}-{shard}.parquet",
     log:
@@ -39,7 +40,7 @@ use rule job as featurize with:
 # Discriminate and measure coverage, for one pair, feature set and seed.
 use rule job as compare with:
     input:
-        unpack(inputs_of("compare")),
+        features=planned("featurize.features"),
     output:
         result="<results>/comparisons/{a}/{b}/{seed}/{feature_set}.json",
     log:
@@ -49,7 +50,7 @@ use rule job as compare with:
 # Average the seeds into tables with their spread.
 use rule job as reduce_comparisons with:
     input:
-        unpack(inputs_of("reduce_comparisons")),
+        results=planned("compare.result"),
     output:
         **tables("auc", "coverage", "importances", "ablation", "coverage_curves", "not_compared"),
     log:
@@ -59,7 +60,7 @@ use rule job as reduce_comparisons with:
 # Measure how far every table of B lies from A.
 use rule job as locate_tables with:
     input:
-        unpack(inputs_of("locate_tables")),
+        features=planned("featurize.features"),
     output:
         located="<results>/comparisons/{a}/{b}/all/by_table.parquet",
     log:
@@ -69,7 +70,8 @@ use rule job as locate_tables with:
 # Join the pairs' distances, and list the tables that their corpora share or copy.
 use rule job as reduce_by_table with:
     input:
-        unpack(inputs_of("reduce_by_table")),
+        pairs=planned(*CORPUS, "find_kin.kin"),
+        located=planned("locate_tables.located"),
     output:
         **tables("by_table", "in_both", "related"),
     log:
@@ -79,7 +81,7 @@ use rule job as reduce_by_table with:
 # Say in sentences how the corpora of each pair differ.
 use rule job as diagnose with:
     input:
-        unpack(inputs_of("diagnose")),
+        features=planned("featurize.features"),
     output:
         **tables("diagnosis", "learnable"),
     log:
@@ -89,7 +91,9 @@ use rule job as diagnose with:
 # Fetch the first rows of the tables of B that are missed worst, and of their nearest in A.
 use rule job as open_missed with:
     input:
-        unpack(inputs_of("open_missed")),
+        a=planned(*CORPUS),
+        b=planned(*CORPUS),
+        located=planned("locate_tables.located"),
     output:
         missed="<results>/comparisons/{a}/{b}/all/missed.json",
     log:
@@ -99,7 +103,8 @@ use rule job as open_missed with:
 # Compare every prior with one seed's sample of a real corpus.
 use rule job as score_priors with:
     input:
-        unpack(inputs_of("score_priors")),
+        pairs=planned(*CORPUS, "find_kin.kin"),
+        real=planned(*CORPUS),
     output:
         result="<results>/ranking/{b}/{seed}.json",
         traits="<results>/ranking/{b}/{seed}-traits.json",
@@ -110,7 +115,9 @@ use rule job as score_priors with:
 # Average the seeds, and take each pair of priors' differences.
 use rule job as reduce_ranking with:
     input:
-        unpack(inputs_of("reduce_ranking")),
+        results=planned("score_priors.result"),
+        traits=planned("score_priors.traits"),
+        yardsticks=planned("compare.result"),
     output:
         **tables("ranking", "differences", "not_ranked", "changes"),
         **tables("ranking_diagnosis", "ranking_yardsticks"),

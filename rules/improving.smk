@@ -15,7 +15,8 @@ rule improve_prior:
 # Draw one model's tables from one slot's candidate.
 use rule job as draw_recipe with:
     input:
-        unpack(inputs_of("draw_recipe")),
+        choice=planned("learn_prior.prior", "end_round.chosen"),
+        checked_against=planned("prepare_tasks.tasks"),
     output:
         tables=directory("<results>/improving/{round}/{slot}/tables-{seed}"),
         drawing="<results>/improving/{round}/{slot}/drawing-{seed}.json",
@@ -26,7 +27,9 @@ use rule job as draw_recipe with:
 # Train a model on them, and score it.
 use rule job as try_recipe with:
     input:
-        unpack(inputs_of("try_recipe")),
+        drawn=planned("draw_recipe.tables"),
+        setup=planned("inspect_learner.fingerprint"),
+        tasks=planned("prepare_tasks.tasks", "draw_prior_tasks.tasks"),
     output:
         scores="<results>/improving/{round}/{slot}/{seed}.parquet",
         notes="<results>/improving/{round}/{slot}/{seed}.json",
@@ -37,7 +40,9 @@ use rule job as try_recipe with:
 # Choose the candidates that go on.
 use rule job as end_round with:
     input:
-        unpack(inputs_of("end_round")),
+        trials=planned("draw_recipe.drawing", "try_recipe"),
+        before=planned("end_round.chosen"),
+        steps=planned("learn_prior.prior"),
     output:
         chosen="<results>/improving/round-{round}.json",
     log:
@@ -48,8 +53,6 @@ use rule job as end_round with:
 
 # Draw fresh tables of a prior, for the other prior's models to be tested on.
 use rule job as draw_prior_tasks with:
-    input:
-        unpack(inputs_of("draw_prior_tasks")),
     output:
         tasks=directory("<results>/improving/tasks-{prior}"),
     log:
@@ -59,7 +62,13 @@ use rule job as draw_prior_tasks with:
 # Test the winner on tasks and seeds that the search never saw, and write its recipe.
 use rule job as confirm_recipe with:
     input:
-        unpack(inputs_of("confirm_recipe")),
+        steps=planned("learn_prior.prior"),
+        rounds=planned("end_round.chosen"),
+        ladder=planned("draw_recipe.drawing", "try_recipe"),
+        reference=planned("draw_recipe.drawing", "try_recipe"),
+        tasks=planned("prepare_tasks.tasks"),
+        fit=planned("learn_prior"),
+        fitted_to=planned(*CORPUS),
     output:
         **tables("improve_steps", "improve_trials", "improve_cross", "improve_left_out"),
         recipe=directory("<results>/improved"),

@@ -15,7 +15,8 @@ rule leaderboard:
 # Measure one prior's gap to the real corpus.
 use rule job as measure_prior with:
     input:
-        unpack(inputs_of("measure_prior")),
+        trainee=planned(*CORPUS, "learn_prior"),
+        real=planned(*CORPUS),
     output:
         gaps="<results>/leaderboard/{prior}/gaps.parquet",
     log:
@@ -25,7 +26,8 @@ use rule job as measure_prior with:
 # Measure how far each task lies from one prior's training tables.
 use rule job as locate_real_tasks with:
     input:
-        unpack(inputs_of("locate_real_tasks")),
+        shards=planned("draw_for_model.shard"),
+        tasks=planned("prepare_tasks.tasks"),
     output:
         distances="<results>/leaderboard/{prior}/distances.parquet",
     log:
@@ -35,7 +37,9 @@ use rule job as locate_real_tasks with:
 # Join them, and test within tasks whether the nearer prior does better.
 use rule job as join_leaderboard with:
     input:
-        unpack(inputs_of("join_leaderboard")),
+        trained=planned("compare_models"),
+        gaps=planned("measure_prior.gaps"),
+        distances=planned("locate_real_tasks.distances"),
     output:
         **tables("leaderboard", "leaderboard_by_task", "leaderboard_coverage"),
     log:

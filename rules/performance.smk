@@ -17,8 +17,6 @@ rule performance:
 
 # Fetch a released checkpoint.
 use rule job as download_checkpoint with:
-    input:
-        unpack(inputs_of("download_checkpoint")),
     output:
         checkpoint="<results>/downloads/checkpoints/{file}",
     log:
@@ -27,8 +25,6 @@ use rule job as download_checkpoint with:
 
 # Fetch a benchmark's data sets.
 use rule job as download_benchmark with:
-    input:
-        unpack(inputs_of("download_benchmark")),
     output:
         done="<results>/downloads/benchmarks/{benchmark}.json",
     log:
@@ -38,7 +34,8 @@ use rule job as download_benchmark with:
 # Read or derive a benchmark's tasks, and cut them to size.
 use rule job as build_tasks with:
     input:
-        unpack(inputs_of("build_tasks")),
+        corpus=planned(*CORPUS),
+        downloaded=planned("download_benchmark.done"),
     output:
         tasks="<results>/performance/tasks/{benchmark}.parquet",
     log:
@@ -48,7 +45,7 @@ use rule job as build_tasks with:
 # Draw a share of the tables of the model's prior.
 use rule job as draw_model_prior with:
     input:
-        unpack(inputs_of("draw_model_prior")),
+        shapes=planned("index_corpus.index"),
     output:
         shard="<results>/performance/prior/shard-{shard}.parquet",
     log:
@@ -59,7 +56,7 @@ use rule job as draw_model_prior with:
 # Pre-train TabICL's architecture, scaled down.
 use rule job as pretrain_small_model with:
     input:
-        unpack(inputs_of("pretrain_small_model")),
+        prior=planned("draw_model_prior.shard"),
     output:
         checkpoint="<results>/performance/model/small.ckpt",
         summary="<results>/performance/model/small.json",
@@ -71,7 +68,7 @@ use rule job as pretrain_small_model with:
 # Score the classical models on a share of a benchmark's tasks.
 use rule job as score_baselines with:
     input:
-        unpack(inputs_of("score_baselines")),
+        tasks=planned("build_tasks.tasks"),
     output:
         scores="<results>/performance/scores/{benchmark}/baselines-{shard}.parquet",
     log:
@@ -81,7 +78,8 @@ use rule job as score_baselines with:
 # Score TabICL on a share of a benchmark's tasks, at each context size.
 use rule job as score_tabicl with:
     input:
-        unpack(inputs_of("score_tabicl")),
+        checkpoint=planned("download_checkpoint.checkpoint", "pretrain_small_model.checkpoint"),
+        tasks=planned("build_tasks.tasks"),
     output:
         scores="<results>/performance/scores/{benchmark}/tabicl-{shard}.parquet",
     log:
@@ -91,7 +89,8 @@ use rule job as score_tabicl with:
 # Put a share of the tasks, or of the prior's tables, into TabICL's own representations.
 use rule job as embed_tables with:
     input:
-        unpack(inputs_of("embed_tables")),
+        checkpoint=planned("download_checkpoint.checkpoint", "pretrain_small_model.checkpoint"),
+        tables=planned("draw_model_prior.shard", "build_tasks.tasks"),
     output:
         embedded="<results>/performance/embedded/{folder}/{shard}.parquet",
     log:
@@ -101,7 +100,9 @@ use rule job as embed_tables with:
 # Average the splits, rank TabICL on the tasks that have every score, and count the rest.
 use rule job as rank_models with:
     input:
-        unpack(inputs_of("rank_models")),
+        tasks=planned("build_tasks.tasks"),
+        scores=planned("score_baselines.scores", "score_tabicl.scores"),
+        trained_on=planned("draw_model_prior.shard"),
     output:
         **tables("task_scores", "task_standings", "task_counts", "tasks_left_out"),
     log:
@@ -111,7 +112,8 @@ use rule job as rank_models with:
 # Measure each task's distance from the prior, in each representation.
 use rule job as measure_distances with:
     input:
-        unpack(inputs_of("measure_distances")),
+        prior=planned("draw_model_prior.shard", "embed_tables.embedded"),
+        tasks=planned("build_tasks.tasks", "embed_tables.embedded"),
     output:
         **tables("task_distances", "task_properties", "model_prior"),
     log:
@@ -121,7 +123,9 @@ use rule job as measure_distances with:
 # Correlate every distance with every measure of performance.
 use rule job as correlate with:
     input:
-        unpack(inputs_of("correlate")),
+        standings=planned("rank_models.task_standings"),
+        distances=planned("measure_distances.task_distances"),
+        properties=planned("measure_distances.task_properties"),
     output:
         **tables("correlation", "partial_correlation", "context_sweep", "distance_spread"),
     log:

@@ -10,7 +10,28 @@ localrules:
 # Draw one stage's figures, and put its results into words.
 use rule job as build_section with:
     input:
-        unpack(inputs_of("build_section")),
+        inputs=planned(
+            "reduce_comparisons",
+            "reduce_by_table",
+            "diagnose",
+            "featurize",
+            "open_missed",
+            "reduce_ranking",
+            "rank_grid",
+            "reduce_grid",
+            "reduce_trials",
+            "rank_optimisers",
+            "rank_models",
+            "measure_distances",
+            "correlate",
+            "reduce_fitted",
+            "train_on_prior",
+            "reduce_ablation",
+            "compare_models",
+            "join_leaderboard",
+            "confirm_recipe",
+            "pretrain_small_model",
+        ),
     output:
         section="<results>/sections/{stage}.json",
         figures=report(
@@ -31,7 +52,8 @@ use rule job as build_section with:
 # Join the sections into one self-contained page.
 use rule job as build_report with:
     input:
-        unpack(inputs_of("build_report")),
+        sections=planned("build_section.section"),
+        census=planned("count_corpora"),
     output:
         page=report(REPORT, caption="../workflow/captions/page.rst", category="report"),
     log:

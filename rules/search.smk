@@ -22,8 +22,6 @@ rule optimize:
 
 # Enumerate the space, and find the configurations that must give the same sample.
 use rule job as plan_grid with:
-    input:
-        unpack(inputs_of("plan_grid")),
     output:
         settings="<results>/grid/settings.json",
         uses="<results>/grid/uses.parquet",
@@ -34,7 +32,8 @@ use rule job as plan_grid with:
 # Draw every distinct table of some slots.
 use rule job as draw_grid with:
     input:
-        unpack(inputs_of("draw_grid")),
+        settings=planned("plan_grid.settings"),
+        real=planned("index_corpus.index"),
     output:
         tables="<results>/grid/tables/{shard}.parquet",
         lookup="<results>/grid/lookup/{shard}.parquet",
@@ -45,7 +44,7 @@ use rule job as draw_grid with:
 # Featurise each drawn table once.
 use rule job as featurize_grid with:
     input:
-        unpack(inputs_of("featurize_grid")),
+        tables=planned("draw_grid.tables"),
     output:
         features="<results>/grid/features/{shard}.parquet",
     log:
@@ -55,7 +54,10 @@ use rule job as featurize_grid with:
 # Fit one discriminator for each of some distinct samples.
 use rule job as score_grid with:
     input:
-        unpack(inputs_of("score_grid")),
+        features=planned("featurize_grid.features"),
+        lookups=planned("draw_grid.lookup"),
+        uses=planned("plan_grid.uses"),
+        real=planned(*CORPUS),
     output:
         scores="<results>/grid/scores/{shard}.parquet",
     log:
@@ -65,7 +67,7 @@ use rule job as score_grid with:
 # Join the scores, refusing a missing or repeated configuration, and pick the best.
 use rule job as reduce_grid with:
     input:
-        unpack(inputs_of("reduce_grid")),
+        scores=planned("score_grid.scores"),
     output:
         **tables("sensitivity"),
         configurations="<results>/grid/configurations.parquet",
@@ -77,7 +79,7 @@ use rule job as reduce_grid with:
 # Do one seeded run of an optimiser, which goes on after a kill.
 use rule job as run_optimiser with:
     input:
-        unpack(inputs_of("run_optimiser")),
+        real=planned(*CORPUS),
     output:
         trials="<results>/optimize/{optimiser}-{number}.parquet",
     log:
@@ -87,7 +89,7 @@ use rule job as run_optimiser with:
 # Join the runs' trials, and pick each optimiser's winner.
 use rule job as reduce_trials with:
     input:
-        unpack(inputs_of("reduce_trials")),
+        trials=planned("run_optimiser.trials"),
     output:
         **tables("optimize_trials"),
         candidates="<results>/optimize/candidates.json",
@@ -98,7 +100,8 @@ use rule job as reduce_trials with:
 # Run a search's winners, or the default settings, once on real families that it never saw.
 use rule job as validate with:
     input:
-        unpack(inputs_of("validate")),
+        candidates=planned("reduce_grid.candidates", "reduce_trials.candidates"),
+        real=planned(*CORPUS),
     output:
         results="<results>/validation/{seen}/{search}/{repeat}.json",
     log:
@@ -108,7 +111,8 @@ use rule job as validate with:
 # Tabulate the grid's validated samples beside the default settings.
 use rule job as rank_grid with:
     input:
-        unpack(inputs_of("rank_grid")),
+        candidates=planned("reduce_grid.candidates"),
+        results=planned("validate.results"),
     output:
         **tables("grid_top"),
     log:
@@ -118,7 +122,8 @@ use rule job as rank_grid with:
 # Tabulate the optimisers' validated winners beside the default settings.
 use rule job as rank_optimisers with:
     input:
-        unpack(inputs_of("rank_optimisers")),
+        candidates=planned("reduce_trials.candidates"),
+        results=planned("validate.results"),
     output:
         **tables("optimize_top"),
     log:

@@ -15,7 +15,7 @@ rule train:
 # Read a suite's tasks, guard them against leaks, and split them.
 use rule job as prepare_tasks with:
     input:
-        unpack(inputs_of("prepare_tasks")),
+        downloaded=planned("download_benchmark.done"),
     output:
         tasks=directory("<results>/models/tasks/{suite}"),
     log:
@@ -25,7 +25,7 @@ use rule job as prepare_tasks with:
 # Run a linear model and a random forest on a share of them.
 use rule job as predict_for_scale with:
     input:
-        unpack(inputs_of("predict_for_scale")),
+        tasks=planned("prepare_tasks.tasks"),
     output:
         predictions="<results>/models/baselines/{suite}/{shard}.parquet",
     log:
@@ -34,8 +34,6 @@ use rule job as predict_for_scale with:
 
 # Look whether a user's own learner has changed.
 use rule job as inspect_learner with:
-    input:
-        unpack(inputs_of("inspect_learner")),
     output:
         fingerprint="<results>/models/learner-{study}.json",
     log:
@@ -45,7 +43,8 @@ use rule job as inspect_learner with:
 # Draw a share of one model's training tables.
 use rule job as draw_for_model with:
     input:
-        unpack(inputs_of("draw_for_model")),
+        trainee=planned(*CORPUS, "learn_prior"),
+        shapes_from=planned("draw_for_model.shard"),
     output:
         shard="<results>/models/{study}/{prior}/{seed}/tables-{shard}.parquet",
         cost="<results>/models/{study}/{prior}/{seed}/cost-{shard}.json",
@@ -56,7 +55,8 @@ use rule job as draw_for_model with:
 # Train one model. After a kill, it goes on from its last saved step.
 use rule job as train_on_prior with:
     input:
-        unpack(inputs_of("train_on_prior")),
+        setup=planned("inspect_learner.fingerprint"),
+        shards=planned("draw_for_model.shard"),
     output:
         model="<results>/models/{study}/{prior}/{seed}/model.pt",
         snapshots=directory("<results>/models/{study}/{prior}/{seed}/snapshots"),
@@ -68,7 +68,10 @@ use rule job as train_on_prior with:
 # Keep what one model predicts for each task.
 use rule job as predict_for_tasks with:
     input:
-        unpack(inputs_of("predict_for_tasks")),
+        setup=planned("inspect_learner.fingerprint"),
+        model=planned("train_on_prior.model"),
+        snapshots=planned("train_on_prior.snapshots"),
+        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
     output:
         predictions="<results>/models/{study}/{prior}/{seed}/predictions.parquet",
     log:
@@ -78,7 +81,9 @@ use rule job as predict_for_tasks with:
 # Find the tasks that a prior has seen.
 use rule job as find_seen_tasks with:
     input:
-        unpack(inputs_of("find_seen_tasks")),
+        trainee=planned(*CORPUS, "learn_prior"),
+        shards=planned("draw_for_model.shard"),
+        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
     output:
         seen="<results>/models/{study}/{prior}/seen.parquet",
     log:
@@ -88,7 +93,14 @@ use rule job as find_seen_tasks with:
 # Give each prior its score, and each pair its difference.
 use rule job as compare_models with:
     input:
-        unpack(inputs_of("compare_models")),
+        trained=planned(
+            "draw_for_model",
+            "train_on_prior.summary",
+            "predict_for_tasks.predictions",
+            "find_seen_tasks.seen",
+        ),
+        baselines=planned("predict_for_scale.predictions"),
+        tasks=planned("prepare_tasks.tasks"),
     output:
         **tables("results", "differences", "kinds", "baselines", prefix="{study}_"),
         **tables("scores", "curves", "left_out", "findings", "costs", prefix="{study}_"),

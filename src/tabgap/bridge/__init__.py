@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +17,19 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 from tabgap import stored
+from tabgap.bridge.directives import planned_inputs, require_declared
 from tabgap.bridge.slurm import SlurmHooks
 from tabgap.config import load_config, own_config_files
 from tabgap.corpora.corpus import census_lines
 from tabgap.plan import TARGETS, Plan
 from tabgap.runs import server, work
-from tabgap.runs.job import File, Job
+from tabgap.runs.job import Job
 from tabgap.runs.run import STOPPED, TERMINAL, Run, claim, end_with_command, say, stop, stopping
 
 
 def _plain_path(file: str) -> Path:
     """From Python 3.12 a path keeps what it was made of, and Snakemake's files do not pickle."""
     return Path(str(file))
-
-
-def tables(*names: str, prefix: str = "") -> dict[str, str]:
-    """Result tables as outputs: each as CSV for people, and as Parquet for later jobs."""
-    csv = {f"{name}_csv": f"<results>/tables/{prefix}{name}.csv" for name in names}
-    return {name: f"<results>/tables/{prefix}{name}.parquet" for name in names} | csv
 
 
 class Bridge:
@@ -59,19 +55,12 @@ class Bridge:
 
     # What the rules' directives ask.
 
-    def inputs_of(self, rule: str) -> Callable[[Any], dict[str, list]]:
-        """A rule's inputs, named as the arguments of its function are."""
-
-        def path(file: File) -> str:
-            is_remade = file.job in self._run.stale
-            return (
-                os.fspath(file) if is_remade else ancient(os.fspath(file))
-            )  # whose time is ignored
-
-        return lambda wildcards: {
-            name: list(map(path, files))
-            for name, files in self._job(rule, wildcards).inputs.items()
-        }
+    def _input_paths(self, rule: str, name: str, wildcards: Any) -> list[str]:
+        """The time of a file that is not made again is ignored."""
+        return [
+            os.fspath(file) if file.job in self._run.stale else ancient(os.fspath(file))
+            for file in self._job(rule, wildcards).inputs.get(name, ())
+        ]
 
     def command(self, script: Path) -> Callable[..., list[str]]:
         def words(wildcards: Any, output: Any) -> list[str]:
@@ -121,6 +110,7 @@ class Bridge:
 
         def prepare(**options: Any) -> None:
             self._place_outputs()
+            self._bind_inputs()
             if self._workflow.is_main_process:
                 if TERMINAL in os.environ:
                     end_with_command(cancels_jobs=not self._workflow.local_exec)
@@ -157,9 +147,16 @@ class Bridge:
         forced = {job for name in asked.forcerun for job in self._named(name)}
         forced |= set(wanted) if asked.forcetargets else set()
         self._run.choose(wanted, lambda job: asked.forceall or job in forced)
+        require_declared(self._run.stale, self._inputs)
         stale = (str(next(iter(job.outputs.values()))) for job in self._run.stale)
         asked.forcerun, asked.rerun_triggers = {*asked.forcerun, *stale}, frozenset()
         asked.force_incomplete = False
+
+    def _bind_inputs(self) -> None:
+        self._inputs = {rule.name: planned_inputs(rule) for rule in self._workflow.rules}
+        for rule, inputs in self._inputs.items():
+            for name, given in inputs.items():
+                given.paths = partial(self._input_paths, rule, name)
 
     def _place_outputs(self) -> None:
         for job in self._plan.jobs.values():
