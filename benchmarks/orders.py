@@ -15,11 +15,11 @@ import yaml
 
 import tabgap
 from benchmarks.harness import FOLDER
-from benchmarks.tree_priors import KINDS
+from tabgap.priors.mitra import TREES
 from tabgap.training.settings import BUDGETS
 
 CAUSAL = "tabicl_v1_mlp"
-PUBLISHED = [("tabicl_v2", "tabicl_v1"), ("mixture", CAUSAL), *((CAUSAL, kind) for kind in KINDS)]
+PUBLISHED = [("tabicl_v2", "tabicl_v1"), ("mitra", CAUSAL), *((CAUSAL, kind) for kind in TREES)]
 
 
 def quick_at(rate):
@@ -38,20 +38,8 @@ CONDITIONS = {
 
 
 def write_config():
-    function = f"{Path(__file__).with_name('tree_priors.py')}:sample"
-    trees = {
-        kind: {
-            "source": "python",
-            "function": function,
-            "params": {"kind": kind},
-            "unchanged": True,
-        }
-        for kind in KINDS
-    }
-    weights = [len(KINDS), *[1] * len(KINDS)]
-    mixture = {"source": "mixture", "params": {"priors": [CAUSAL, *KINDS], "weights": weights}}
+    corpora = {kind: {"source": "mitra", "params": {"generator": kind}} for kind in TREES}
     Path("config").mkdir(exist_ok=True)
-    corpora = trees | {"mixture": mixture | {"unchanged": True}}
     Path("config/tabgap.yaml").write_text(yaml.safe_dump({"corpora": corpora}))
 
 
@@ -73,8 +61,8 @@ def main(names):
     write_config()
     scores, pairs = {}, {}
     for name in names or CONDITIONS:
-        trees = KINDS if name == "quick" else ("boosting", "decision_tree")
-        priors = ["tabicl_v2", "tabicl_v1", CAUSAL, "mixture", *trees]
+        trees = TREES if name == "quick" else ("boosting", "decision_tree")
+        priors = ["tabicl_v2", "tabicl_v1", CAUSAL, "mitra", *trees]
         study = tabgap.train(priors, out=f"results/{name}", **CONDITIONS[name])
         scores[name] = study.results.set_index("prior").score
         pairs[name] = dict(published_pairs(study.differences))

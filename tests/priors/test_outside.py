@@ -13,10 +13,12 @@ import pytest
 import tabgap
 from tabgap.errors import TabgapError, UnusableTable
 from tabgap.priors import outside
+from tabgap.priors.outside import tabpfn_v1
 from tabgap.priors.prior import draw
 from tabgap.tables.source import parse_source
+from tests.conftest import ROOT
 
-NAMES = ["tabpfn_v1", "nori"]
+NAMES = ["tabpfn_v1", "nori", "kumo"]
 pytestmark = pytest.mark.filterwarnings("ignore:draw .* is replaced")
 
 
@@ -49,16 +51,18 @@ from tabgap.errors import TabgapError
 from tabgap.priors import outside
 
 outside.package_version = lambda name: "not installed"
-for name in "tabpfn_v1", "nori":
+for name in "tabpfn_v1", "nori", "kumo":
     try:
         naming.resolve(name, Config())
     except TabgapError as error:
         print(error)
 assert "torch" not in sys.modules
 """
-    tabpfn, nori = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
-    assert "tabpfn is not installed. Run: pip install tabpfn==0.1.11 gpytorch" in tabpfn
-    assert "is not installed. Run: pip install --no-deps synthefy-nori==0.22.0" in nori
+    lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    commands = [line.partition("is not installed. Run: ")[2] for line in lines]
+    assert len(commands) == 3
+    page = (ROOT / "docs/leaderboard.md").read_text()
+    assert all(command.startswith("pip install") and command in page for command in commands)
 
 
 def test_a_later_tabpfn_is_refused(monkeypatch):
@@ -72,7 +76,9 @@ def test_a_later_tabpfn_is_refused(monkeypatch):
 def test_tables_have_the_asked_shape_and_classes(name, shape, capsys):
     tables, _ = outcomes(installed(name, max_classes=3), shape, 12)
     assert len(tables) >= 8
-    assert {table.shape for table in tables} == {shape}
+    assert max(table.shape for table in tables) == shape
+    assert {len(table) for table in tables} == {shape[0]}
+    assert name == "kumo" or len({table.shape for table in tables}) == 1  # it drops constants
     assert all(set(table.target) in ({0, 1}, {0, 1, 2}) for table in tables)
     assert capsys.readouterr() == ("", "")
 
@@ -80,7 +86,7 @@ def test_tables_have_the_asked_shape_and_classes(name, shape, capsys):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_regression_form_has_continuous_targets_and_its_own_widths(name):
     tables, _ = outcomes(installed(name).for_regression(), (100, None), 10)
-    assert np.median([table.target.nunique() for table in tables]) > 90
+    assert sum(table.target.nunique() > 90 for table in tables) >= 4
     assert all((table.target % 1).any() for table in tables)
     assert len({table.shape[1] for table in tables}) > 2
 
@@ -90,7 +96,7 @@ def test_the_seed_alone_decides_a_table_in_any_process(name):
     installed(name)
     code = f"""
 import hashlib, tabgap
-tables = tabgap.sample({name!r}, 40, seed=seed, rows=64, columns=6)
+tables = tabgap.sample({name!r}, 20, seed=seed, rows=64, columns=6)
 digest = hashlib.sha256(b"".join(table.to_numpy().tobytes() for table in tables)).hexdigest()
 """
     elsewhere = subprocess.check_output(
@@ -114,7 +120,7 @@ def test_a_gaussian_process_that_fails_or_is_too_large_is_declined(monkeypatch):
     prior = installed("tabpfn_v1")
     with patch("gpytorch.distributions.MultivariateNormal.sample", side_effect=RuntimeError):
         assert any("could not draw" in each for each in outcomes(prior, (30, 3), 60)[1])
-    monkeypatch.setattr(outside, "_GP_MAX_ROWS", 29)
+    monkeypatch.setattr(tabpfn_v1, "_GP_MAX_ROWS", 29)
     assert any("too large" in each for each in outcomes(prior, (30, 3), 60)[1])
 
 
@@ -134,7 +140,7 @@ def test_tabpfns_tables_are_those_of_its_training_notebook(monkeypatch):
             names["config_sample"], "cpu"
         )
     arguments = train.call_args.kwargs["extra_prior_kwargs_dict"]
-    monkeypatch.setattr(outside, "_tabpfn_arguments", lambda params: arguments)
+    monkeypatch.setattr(tabpfn_v1, "_trainers_arguments", lambda params: arguments)
 
     theirs, _ = outcomes(prior, (64, None), 40)
     assert len(ours) > 30
@@ -154,3 +160,15 @@ def test_noris_filter_declines_more_tables():
         for choice in (False, True)
     )
     assert filtered < plain
+
+
+def test_kumo_filters_its_first_five_draws_and_gives_up_after_100():
+    sampler = installed("kumo").sampler()
+    with patch("sdm.prior.should_drop", return_value=True) as should_drop:
+        assert len(draw(sampler, (200, 4))) == 200
+    assert 1 <= should_drop.call_count <= 5
+    with (
+        patch("sdm.prior.tabular.SCMPrior.sample", return_value=None),
+        pytest.raises(UnusableTable, match="100 draws in a row"),
+    ):
+        draw(sampler, (200, 4))

@@ -36,15 +36,16 @@ class Forest(Prior):
     def sampler(self) -> Sampler:
         from sklearn.tree import DecisionTreeRegressor
 
-        return partial(_with_varied_target, partial(_draw, DecisionTreeRegressor, self.params))
+        return partial(with_varied_target, partial(_draw, DecisionTreeRegressor, self.params))
 
 
-def _with_varied_target(
+def with_varied_target(
     draw: Sampler, rng: np.random.Generator, rows: int, columns: int | None
 ) -> pd.DataFrame:
     """A shallow tree often puts every row in one leaf."""
     for _ in range(_ATTEMPTS):
-        if (table := draw(rng, rows, columns)).target.nunique() > 1:
+        table = draw(rng, rows, columns)
+        if table.target.nunique() > 1:
             return table
     raise UnusableTable(f"{_ATTEMPTS} draws in a row had a constant target")
 

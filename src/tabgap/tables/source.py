@@ -28,8 +28,10 @@ SOURCES = {
     "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
     "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
-    "tabpfn_v1": "tabgap.priors.outside:TabpfnV1",
-    "nori": "tabgap.priors.outside:Nori",
+    "mitra": "tabgap.priors.mitra:Mitra",
+    "tabpfn_v1": "tabgap.priors.outside.tabpfn_v1:TabpfnV1",
+    "nori": "tabgap.priors.outside.nori:Nori",
+    "kumo": "tabgap.priors.outside.kumo:Kumo",
     "python": "tabgap.priors.python:PythonPrior",
     "dump": "tabgap.priors.saved:Dump",
     "fitted": "tabgap.priors.fitted:Fitted",
@@ -51,8 +53,10 @@ BUILT_IN_PRIORS = (
     "tabicl_v2",
     "forest",
     "real_targets",
+    "mitra",
     "tabpfn_v1",
     "nori",
+    "kumo",
     *VARIANTS,
 )
 
