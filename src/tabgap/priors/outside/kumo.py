@@ -71,4 +71,4 @@ def _draw(graphs: Any, rng: np.random.Generator, rows: int, columns: int | None)
 def _can_be_split(labels: np.ndarray, context: int, rng: np.random.Generator) -> bool:
     """Whether some shuffle leaves the same 2 or more classes in the context and outside it."""
     shuffles = (rng.permutation(labels) for _ in range(_SHUFFLES))
-    return labels.any() and any(set(mix[:context]) == set(mix[context:]) for mix in shuffles)
+    return bool(labels.any()) and any(set(mix[:context]) == set(mix[context:]) for mix in shuffles)
