@@ -1,74 +1,142 @@
-"""10,000 and 100,000 real-shaped tables through reading, features and coverage."""
+"""The jobs that hold something of every table, on 10,000 to a million small tables.
 
-import io
-import json
+python -m benchmarks.scale [COUNT ...]
+
+The tables are written straight to shards, and their features are random numbers. Each job runs in
+a new process. One table in five is one of four yearly exports, and the small corpus that they are
+set against has near-copies of some, so the jobs' answers are checked too.
+"""
+
+import math
+import multiprocessing
 import resource
 import shutil
+import sys
 import time
-from zipfile import ZipFile
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pandas as pd
+from threadpoolctl import threadpool_limits
 
-import tabgap
-from benchmarks.harness import FOLDER, jobs_by_rule, rdatasets, report, workflow
+from benchmarks.harness import FOLDER, report
+from tabgap import stored
+from tabgap.corpora.corpus import CorpusFiles
+from tabgap.features.samples import Samples, write_samples
+from tabgap.gap.settings import CoverageSettings
+from tabgap.plan.corpora import index_corpus
+from tabgap.plan.gap import find_kin, locate_tables
+from tabgap.runs.job import Context
+from tabgap.tables.shards import Record, write_shard
+from tabgap.tables.table import Table
 
-CHUNK = 5000
-
-
-def write_chunks(folder, count):
-    """T4-style zips. Each table is a real one with rows drawn again, under new column names."""
-    originals, rng = rdatasets().load(), np.random.default_rng(0)
-    folder.mkdir(parents=True)
-    for chunk in range(count // CHUNK):
-        with ZipFile(folder / f"chunk-{chunk:04}.zip", "w") as archive:
-            for number in range(chunk * CHUNK, (chunk + 1) * CHUNK):
-                table = originals[number % len(originals)]
-                cells = table.cells[:, rng.integers(table.rows, size=table.rows)]
-                names = [f"{number} {at} {name}" for at, name in enumerate(table.names)]
-                member = io.BytesIO()
-                pq.write_table(pa.table(list(cells), names), member, use_dictionary=False)
-                archive.writestr(f"{number}__0.parquet", member.getvalue())
+HERE = FOLDER / "scale"
+SHARD, ROWS, FEATURES = 5000, 64, 70
+SMALL, COPIES = 500, 100
+"""The tables of the small corpus, and how many of them are near-copies."""
 
 
-def run(chunks, count):
-    """Every table is read, featurised, and located against rdatasets."""
-    folder = FOLDER / "scale" / str(count)
-    (folder / "zips").mkdir(parents=True)
-    for path in sorted(chunks.iterdir())[: count // CHUNK]:
-        (folder / "zips" / path.name).symlink_to(path)
-    shards = count // CHUNK
-    config = {
-        "corpora": {"big": {"source": "t4", "path": "zips", "shards": shards}},
-        "pairs": [["rdatasets", "big"]],
-        "feature_shards": shards,
+def tables(side, start, count):
+    """Tables of 3 or 4 columns, each column with a mean and an SD of its own."""
+    rng = np.random.default_rng([ord(side), start])
+    numbers = np.arange(start, start + count)
+    data_sets = np.where(numbers % 20 < 4, numbers - numbers % 20, numbers)
+    means, sds = 5 * rng.normal(size=(count, 4, 1)), rng.lognormal(size=(count, 4, 1))
+    cells = means[data_sets - start] + sds[data_sets - start] * rng.normal(size=(count, 4, ROWS))
+    for number, data_set, values in zip(numbers.tolist(), data_sets.tolist(), cells, strict=True):
+        width, year = 3 + data_set % 2, 2000 + number - data_set
+        names = tuple(f"{side}{data_set:07}{letter} {year}" for letter in "wxyz"[:width])
+        yield Table(values[:width], np.ones(width, bool), names, digest=f"{side}{number:031}")
+
+
+def write_corpus(folder, side, shards):
+    """Gives what `index_corpus` is to read, and where it will write."""
+    paths = []
+    for shard in shards:
+        paths.append(folder / side / f"shard-{len(paths)}.parquet")
+        write_shard((Record(table.digest, table) for table in shard), paths[-1])
+    stored.write_frame(pd.DataFrame({"table": pd.Series(dtype=str)}), folder / "no_changes")
+    return CorpusFiles(side, folder / side / "index", paths, folder / "no_changes")
+
+
+def small_corpus():
+    rng = np.random.default_rng(0)
+    for position, (table, original) in enumerate(
+        zip(tables("a", 0, SMALL), tables("b", 0, SHARD), strict=False)
+    ):
+        if position % (SMALL // COPIES) == 4:
+            noise = 0.001 * rng.normal(size=original.cells.shape)
+            names = tuple(f"copy{position}{letter}" for letter in "wxyz"[: original.columns])
+            table = Table(
+                original.cells + noise, original.holds_numbers, names, digest=table.digest
+            )
+        yield table
+
+
+def write_features(folder, count):
+    rng, paths = np.random.default_rng(0), []
+    for side, start, size in [
+        ("a", 0, SMALL),
+        *(("b", first, SHARD) for first in range(0, count, SHARD)),
+    ]:
+        ids = np.array([f"{side}{number:031}" for number in range(start, start + size)], object)
+        paths.append(folder / f"features-{len(paths)}.parquet")
+        samples = Samples(rng.random((size, FEATURES)), ids, ids)
+        write_samples({side: {"full": samples}}, paths[-1])
+    return paths
+
+
+def _measured(job, folder, arguments):
+    with threadpool_limits(1):
+        import scipy.optimize  # noqa: F401  (start-up is not counted)
+
+        start = time.process_time()
+        job(Context(folder, folder), *arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return {"cpu_s": time.process_time() - start, "peak_mb": peak}
+
+
+def measured(job, folder, *arguments):
+    # A spawned process would count the peak memory of this one as its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_measured, job, folder, arguments).result()
+
+
+def run(count):
+    """Each job's CPU seconds and peak memory, and whether the answers are right."""
+    folder = HERE / str(count)
+    a = write_corpus(folder, "a", [small_corpus()])
+    b = write_corpus(folder, "b", (tables("b", start, SHARD) for start in range(0, count, SHARD)))
+    index_corpus(Context(folder / "a", folder), "a", a.shards, [a.changes], True, ROWS)
+    features, names = write_features(folder, count), list(map(str, range(FEATURES)))
+    jobs = {
+        "index_corpus": measured(
+            index_corpus, folder / "b", "b", b.shards, [b.changes], True, ROWS
+        ),
+        "find_kin": measured(find_kin, folder, a, b),
+        "locate_tables": measured(locate_tables, folder, features, names, CoverageSettings()),
     }
-    (folder / "scale.json").write_text(json.dumps(config))
-    workflow(folder, "results/corpora/rdatasets/index.parquet")
-    shutil.rmtree(folder / "results" / "benchmarks")
-    _, cpu = workflow(folder, "results/tables/by_table.csv", "--configfile", "scale.json")
-    jobs = jobs_by_rule(folder)
-    print(f"{count:,} tables: {cpu:.0f} CPU s\n{jobs}", flush=True)
-    return cpu, jobs.peak_mb.max()
+    families = stored.read_frame(b.index, ["family"]).family.nunique()
+    kin = stored.read_frame(folder / "kin")
+    right = (kin.table.str[1:] == kin.relative.str[1:]).sum()
+    print(f"{count:,} tables: {families:,} families, where {count * 17 // 20:,} were made")
+    print(f"{right} of {COPIES} near-copies traced, and {len(kin) - right} other relatives")
+    shutil.rmtree(folder)
+    costs = pd.DataFrame(jobs).T
+    print(costs.round(1), flush=True)
+    return costs, families == count * 17 // 20 and right >= 0.9 * COPIES
 
 
 def main():
-    a, b = np.random.default_rng(0).random((2, 100_000, 70))
-    start = time.process_time()
-    tabgap.coverage(a, b)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"coverage of 100,000 × 100,000 × 70: {time.process_time() - start:.0f} CPU s")
-    held = [report("its peak MB", round(peak), "2,000", peak < 2000)]
-
-    shutil.rmtree(FOLDER / "scale", ignore_errors=True)
-    write_chunks(chunks := FOLDER / "scale" / "chunks", 100_000)
-    (small, _), (large, peak) = run(chunks, 10_000), run(chunks, 100_000)
-    shutil.rmtree(FOLDER / "scale")
-    held.append(
-        report("time for 10 times the tables", f"{large / small:.1f}", "11", large <= 11 * small)
-    )
-    return all([*held, report("largest job, MB", peak, "2,000", peak < 2000)])
+    counts = [int(word) for word in sys.argv[1:]] or [10**4, 10**5, 10**6]
+    shutil.rmtree(HERE, ignore_errors=True)
+    costs, are_right = zip(*map(run, counts), strict=True)
+    peak = costs[-1].peak_mb.max()
+    held = [all(are_right), report("largest job, MB", round(peak), "4,000", peak <= 4000)]
+    bar = counts[-1] * math.log(counts[-1]) / (counts[0] * math.log(counts[0]))
+    for job, growth in (costs[-1].cpu_s / costs[0].cpu_s).items():
+        held.append(report(f"{job}, times as long", f"{growth:.0f}", f"{bar:.0f}", growth <= bar))
+    return all(held)
 
 
 if __name__ == "__main__":

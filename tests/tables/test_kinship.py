@@ -10,6 +10,7 @@ from benchmarks.kinship import CHANGES, changed, exports, named, own_scales
 from examples.my_prior import sample
 from tabgap.content import digests
 from tabgap.corpora import uci
+from tabgap.tables import copies, families
 from tabgap.tables.copies import find_copies
 from tabgap.tables.families import find_families
 from tabgap.tables.source import Request, parse_source
@@ -185,3 +186,18 @@ def test_rows_of_a_sentinel_do_not_make_copies():
 
     tables = list(map(with_dropouts, range(120)))
     assert find_copies(tables[:61], tables[60:]) == {"60": "60"}
+
+
+def test_copies_do_not_depend_on_how_many_sketches_are_in_memory(monkeypatch):
+    rng = np.random.default_rng(0)
+    a = [(id, changed(table, "0.01 half", rng)) for id, table in classics()]
+    b = draws(sample, 60, 0) + classics()
+    at_once = find_copies(a, b)
+    monkeypatch.setattr(copies, "_BLOCK", 7)
+    assert find_copies(a, b) == at_once and len(at_once) >= 10
+
+
+def test_exports_are_found_across_the_windows_of_a_large_corpus(monkeypatch):
+    monkeypatch.setattr(families, "_WINDOW", 30)
+    found = groups(named(exports(own_scales, 0, data_sets=30, years=4)))
+    assert found == {frozenset(map(str, range(first, first + 4))) for first in range(0, 120, 4)}

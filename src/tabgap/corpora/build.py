@@ -36,7 +36,8 @@ def to_record(source: Source, min_rows: int, entry: Entry, max_rows: int = MAX_R
     else:
         table = Table.from_frame(without_row_counters(loaded), source.has_targets, max_rows)
         changes = loaded.attrs.get("changes", [])
-    if reason := too_small(table.rows, table.columns, min_rows):
+    reason = too_small(table.rows, table.columns, min_rows)
+    if reason:
         return Record(entry.id, None, reason=reason)
     return Record(entry.id, table, source=entry.origin or "", changes=changes)
 
@@ -99,10 +100,11 @@ def index_corpus(
     index.loc[copies.index, "reason"] = "exact duplicate of " + copies
 
     is_used = index.reason == ""
-    used = set(index.table[is_used])
-    found = find_families((id, table) for id, table in related if id in used)
+    skipped = set(index.table[~is_used].tolist())
+    found = find_families((id, table) for id, table in related if id not in skipped)
     alone = index.family.mask(index.family == "", "table:" + index.digest)
-    index["family"] = pd.Series(map(found.get, index.table, alone), dtype=str).where(is_used, "")
+    families = pd.Series(map(found.get, index.table.tolist()), dtype=str)
+    index["family"] = families.fillna(alone).where(is_used, "")
     return index.assign(source=index.source.mask(index.source == "", index.family))
 
 
@@ -127,7 +129,8 @@ def require_enough(corpus: str, index: pd.DataFrame, min_rows: int) -> None:
             f"{corpus} has {len(used)} usable tables of {len(index)} found, "
             f"and needs {MIN_TABLES}{why}."
         )
-    if (families := used.family.nunique()) < MIN_TABLES:
+    families = used.family.nunique()
+    if families < MIN_TABLES:
         raise TooFewTables(
             f"{corpus} has {len(used)} tables, but only {families} families (exports of one data "
             f"set), and needs {MIN_TABLES}. If its tables are independent, set its `families` to "

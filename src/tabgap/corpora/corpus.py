@@ -28,9 +28,11 @@ class Corpus:
         """By default the shards lie beside `index.parquet`, and its folder gives the name."""
         folder = Path(index).parent
         self._set_index(name or folder.name, stored.read_frame(index))
-        self._read: Callable[[int, set[str]], Iterable[tuple[str, Table]]] = lambda at, ids: (
-            read_shard(shards[at] if shards else folder / f"shard-{at}.parquet", ids)
-        )
+
+        def read(shard: int, ids: set[str]) -> Iterable[tuple[str, Table]]:
+            return read_shard(shards[shard] if shards else folder / f"shard-{shard}.parquet", ids)
+
+        self._read: Callable[[int, set[str]], Iterable[tuple[str, Table]]] = read
 
     @classmethod
     def of_records(cls, name: str, records: Iterable[Record], families: bool = False) -> Self:
@@ -68,7 +70,7 @@ class Corpus:
         """Tables one at a time, in an order that depends on the shard count."""
         chosen = self.index if ids is None else self.index.loc[list(ids)]
         for shard, listed in chosen.groupby("shard"):
-            yield from self._read(shard, set(listed.index))
+            yield from self._read(shard, set(listed.index.tolist()))
 
     def load(self, ids: Iterable[str] | None = None) -> list[Table]:
         """Tables in the order of `ids`, or of the index."""
@@ -118,7 +120,8 @@ def census_lines(census: pd.DataFrame) -> list[str]:
     lines = []
     for row in census.itertuples():
         lines += [f"{row.corpus}: {row.found} tables found, {row.used} used, {row.skipped} skipped"]
-        lines += [misshapen_notice(row.corpus, row.misshapen)] * bool(row.misshapen)
+        if row.misshapen:
+            lines.append(misshapen_notice(row.corpus, row.misshapen))
     return lines
 
 

@@ -57,16 +57,16 @@ def collect(
     by_table = {}
     for id, table in tables:
         profile = Profile(table, settings)  # one pass over the columns, which the sets share
-        by_table[id] = {name: each.compute(profile) for name, each in sets.items()}
+        by_table[id] = {name: chosen.compute(profile) for name, chosen in sets.items()}
     ids = np.array(list(by_table), dtype=object)
-    of_family = np.array([families[id] for id in ids], dtype=object)
+    family_of = np.array([families[id] for id in ids], dtype=object)
     collected = {}
-    for name, each in sets.items():
+    for name, chosen in sets.items():
         blocks = [features[name] for features in by_table.values()]
         sizes = np.array([len(block) for block in blocks], dtype=int)
-        nothing = np.empty((0, len(each.names(settings))))
+        nothing = np.empty((0, len(chosen.names(settings))))
         vectors = np.concatenate([nothing, *blocks])
-        collected[name] = Samples(vectors, ids.repeat(sizes), of_family.repeat(sizes)).in_order()
+        collected[name] = Samples(vectors, ids.repeat(sizes), family_of.repeat(sizes)).in_order()
     return collected
 
 
@@ -103,27 +103,32 @@ def read_note(path: stored.AnyPath) -> dict:
 
 def read_samples(paths: Sequence[stored.AnyPath], side: str, feature_set: str) -> Samples:
     """One side's samples of one feature set, from all the parts that hold them."""
-    return _samples_among(_read_rows(paths), side, feature_set)
+    labels = pa.concat_tables(
+        _read_rows(path, side, feature_set, "table", "family") for path in paths
+    )
+    tables, families = labels["table"].to_numpy(), labels["family"].to_numpy()
+    order = np.argsort(tables, kind="stable")
+    # Each part goes straight to its place, so that a whole corpus's vectors are held only once.
+    vectors, places = np.empty((0, 0)), np.argsort(order)
+    for path in paths:
+        part = _read_rows(path, side, feature_set, "vector")["vector"]
+        if len(part):
+            values = pc.list_flatten(part).to_numpy().reshape(len(part), -1)
+            if not len(vectors):
+                vectors = np.empty((len(order), values.shape[1]))
+            vectors[places[: len(part)]] = values
+            places = places[len(part) :]
+    return Samples(vectors, tables[order], families[order])
 
 
 def read_sides(paths: Sequence[stored.AnyPath]) -> list[dict[str, Samples]]:
     """The samples of A and of B, in every feature set that the files hold."""
-    rows, names = _read_rows(paths), [name for of in paths for name in read_note(of)["sets"]]
-    return [{name: _samples_among(rows, side, name) for name in names} for side in "ab"]
+    names = dict.fromkeys(name for path in paths for name in read_note(path)["sets"])
+    return [{name: read_samples(paths, side, name) for name in names} for side in "ab"]
 
 
-def _read_rows(paths: Sequence[stored.AnyPath]) -> pa.Table:
-    blocks = []
-    for path in paths:
-        with stored.open_parquet(path) as file:
-            blocks.append(file.read(use_threads=False))
-    return pa.concat_tables(blocks)
-
-
-def _samples_among(rows: pa.Table, side: str, feature_set: str) -> Samples:
-    rows = rows.filter(
-        pc.and_(pc.equal(rows["side"], side), pc.equal(rows["feature_set"], feature_set))
-    )
-    values = pc.list_flatten(rows["vector"]).to_numpy()
-    vectors = values.reshape(len(rows), len(values) // max(len(rows), 1))
-    return Samples(vectors, rows["table"].to_numpy(), rows["family"].to_numpy()).in_order()
+def _read_rows(path: stored.AnyPath, side: str, feature_set: str, *columns: str) -> pa.Table:
+    with stored.open_parquet(path) as file:
+        rows = file.read(["side", "feature_set", *columns], use_threads=False)
+    is_wanted = pc.and_(pc.equal(rows["side"], side), pc.equal(rows["feature_set"], feature_set))
+    return rows.select(columns).filter(is_wanted)

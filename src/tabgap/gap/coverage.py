@@ -19,6 +19,7 @@ RADIUS_MULTIPLES = np.round(np.geomspace(0.1, 10, 41), 4)
 SUBSAMPLES = 20
 _ENOUGH_SAMPLES = 500  # in a subsample, so that a large comparison's time does not grow tenfold
 _FEWEST_FAMILIES = 10
+_LOCATED_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,15 @@ class Cover:
         return self._between[:, :k].mean(axis=1)
 
     def radius(self, k: int, quantile: float) -> float:
-        return float(np.quantile(self._within[:, :k].mean(axis=1), quantile))
+        return _radius(self._within[:, :k], quantile)
 
     def covered(self, k: int, quantile: float) -> np.ndarray:
         return self.distances(k) <= self.radius(k, quantile)
+
+
+def _radius(within: np.ndarray, quantile: float) -> float:
+    """From each point's distances to its nearest neighbours on its own side."""
+    return float(np.quantile(within.mean(axis=1), quantile))
 
 
 def largest_k(*sides: np.ndarray) -> int:
@@ -212,19 +218,29 @@ def by_table(
     a: Samples, b: Samples, settings: CoverageSettings, names: Sequence[str]
 ) -> pd.DataFrame:
     """One row a table of B, farthest first."""
-    scaled_a, scaled_b = scaled_by(np.vstack([a.vectors, b.vectors]), a.vectors, b.vectors)
-    cover = Cover(scaled_a, codes(a.families), scaled_b, settings.k)
-    gaps = scaled_b - sum(scaled_a[neighbour] for neighbour in cover.nearest.T) / settings.k
-    widest = np.argsort(-np.abs(gaps), axis=1, kind="stable")[:, :3]
-    differs_in = [
-        "; ".join(f"{'higher' if gap[at] > 0 else 'lower'} {names[at]}" for at in top if gap[at])
-        for gap, top in zip(gaps, widest, strict=True)
-    ]
-    tables = {
-        "table": b.tables,
-        "distance": cover.distances(settings.k),
-        "covered": cover.covered(settings.k, settings.quantile),
-        "nearest": a.tables[cover.nearest[:, 0]],
-        "differs_in": differs_in,
-    }
-    return pd.DataFrame(tables).sort_values(["distance", "table"], ascending=[False, True])
+    ends = np.array([end(side.vectors, axis=0) for side in (a, b) for end in (np.min, np.max)])
+    (points,), k = scaled_by(ends, a.vectors), settings.k
+    radius = _radius(nearest(points, points, k, codes(a.families))[0], settings.quantile)
+    words = np.array([[f"{way} {name}" for name in names] for way in ("lower", "higher")], object)
+
+    def located(block: slice) -> pd.DataFrame:
+        (queries,) = scaled_by(ends, b.vectors[block])
+        distances, neighbours = nearest(queries, points, k)
+        gaps = queries - sum(points[neighbour] for neighbour in neighbours.T) / k
+        widest = np.argsort(-np.abs(gaps), axis=1, kind="stable")[:, :3]
+        gaps = np.take_along_axis(gaps, widest, axis=1)
+        differences = np.where(gaps == 0, "", words[(gaps > 0).astype(int), widest]).tolist()
+        columns = {
+            "table": b.tables[block],
+            "distance": distances.mean(axis=1),
+            "covered": distances.mean(axis=1) <= radius,
+            "nearest": a.tables[neighbours[:, 0]],
+            "differs_in": ["; ".join(filter(None, three)) for three in differences],
+        }
+        return pd.DataFrame(columns)
+
+    blocks = (
+        slice(start, start + _LOCATED_AT_ONCE) for start in range(0, len(b), _LOCATED_AT_ONCE)
+    )
+    tables = pd.concat(map(located, blocks), ignore_index=True)
+    return tables.sort_values(["distance", "table"], ascending=[False, True])

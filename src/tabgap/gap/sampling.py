@@ -29,20 +29,26 @@ def kinship(a: Corpus, b: Corpus) -> pd.DataFrame:
 
     `is_copy` marks a near-copy. The others are exports of one data set.
     """
-    copies = find_copies(a.stream(), b.stream())
-    twins = a.index.digest.map(dict(zip(b.index.digest, b.index.index, strict=True))).dropna()
-    relatives = copies | twins.to_dict()
+    relatives = find_copies(a.stream(), b.stream())
+    twins = b.index[b.index.digest.isin(a.index.digest)]
+    twin_of = dict(zip(twins.digest, twins.index, strict=True))
+    relatives |= a.index.digest.map(twin_of).dropna().to_dict()
     copied = set(relatives)
     if all((side.index.family != "table:" + side.index.digest).any() for side in (a, b)):
-        sides = {"a": a, "b": b}.items()
-        families = find_families((key + id, of) for key, side in sides for id, of in side.stream())
-        in_b = {families[f"b{id}"]: id for id in b.index.sort_values("digest").index}
-        exports = {
-            id: in_b[family] for id in a.index.index if (family := families[f"a{id}"]) in in_b
-        }
-        relatives = exports | relatives
+        relatives = _exports(a, b) | relatives
     rows = [(id, relatives[id], id in copied) for id in sorted(relatives)]
     return pd.DataFrame(rows, columns=["table", "relative", "is_copy"]).astype({"is_copy": bool})
+
+
+def _exports(a: Corpus, b: Corpus) -> dict[str, str]:
+    """For each table of A whose family, were the corpora one, would have tables of B: the last."""
+    sides = {"a": a, "b": b}.items()
+    families = find_families(
+        (key + id, table) for key, side in sides for id, table in side.stream()
+    )
+    in_b = {families[f"b{id}"]: id for id in b.index.digest.sort_values().index.tolist()}
+    found = ((id, in_b.get(families[f"a{id}"])) for id in a.index.index.tolist())
+    return {id: relative for id, relative in found if relative is not None}
 
 
 def with_joined_families(a: pd.DataFrame, b: pd.DataFrame, kin: pd.DataFrame) -> pd.DataFrame:

@@ -6,11 +6,15 @@ Either of two things then shows a copy: shared rows, or columns that are alike i
 
 from collections.abc import Iterable, Iterator
 from math import lgamma
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tabgap.tables.spool import Spool
 from tabgap.tables.table import Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 VALUES, SHAPE, SHARES = range(3)
 """Three views of a column: in its own units, standardised, and as the shares of its levels."""
@@ -20,6 +24,7 @@ _ENOUGH = 21
 """The surprise that shows a copy. The most in a million pairs of a prior's draws is about 17."""
 _FAR = 100  # times the distance from the median that four values in five lie within
 _GRID = (np.arange(256) + 0.5) / 256
+_BLOCK = 5000  # the sketches of a side that are in memory at once
 
 
 class Sketch(NamedTuple):
@@ -34,27 +39,42 @@ class Sketch(NamedTuple):
 
 def sketch(cells: np.ndarray, holds_numbers: np.ndarray) -> Sketch:
     """Describe columns × rows of cells."""
-    (width, rows), cells = cells.shape, cells.clip(-1e150, 1e150)
+    width, rows = cells.shape
+    cells = _within(cells, 1e150)
     ordered = np.sort(cells)
     present = rows - np.isnan(ordered).sum(axis=1, keepdims=True)
     quantiles = ordered.take((_GRID * present).astype(int) + rows * np.arange(width)[:, None])
     levels = 1 + (quantiles[:, 1:] > quantiles[:, :-1]).sum(axis=1)
-    centre = quantiles.mean(axis=1, keepdims=True)
-    spread = np.where(levels > 1, np.abs(quantiles - centre).mean(axis=1), 1)[:, None] + 1e-150
+    centre = _means(quantiles)
+    spread = np.where(levels[:, None] > 1, _means(np.abs(quantiles - centre)), 1) + 1e-150
     views = np.zeros((3, width, 8), np.float32)
-    views[SHAPE] = (quantiles.reshape(width, 8, -1).mean(axis=2) - centre) / spread / 2
-    views[VALUES] = np.hstack([np.arcsinh(centre / spread), np.log(spread), views[SHAPE, :, 1:-1]])
+    views[SHAPE] = (_means(quantiles.reshape(width, 8, -1))[..., 0] - centre) / spread / 2
+    views[VALUES, :, :1] = np.arcsinh(centre / spread)
+    views[VALUES, :, 1:2] = np.log(spread)
+    views[VALUES, :, 2:] = views[SHAPE, :, 1:-1]
     tied = ordered[:, 1:] == ordered[:, :-1]
-    for at in np.flatnonzero(tied.sum(axis=1) > rows / 10):
-        repeats = np.sort(np.bincount(np.cumsum(~tied[at])[tied[at]], minlength=8))
+    for column in (tied.sum(axis=1) > rows / 10).nonzero()[0]:
+        repeats = np.bincount((~tied[column]).cumsum()[tied[column]], minlength=8)
+        repeats.sort()
         repeats[-8] = repeats[:-7].sum()
-        views[SHARES, at] = np.sqrt(repeats[-8:] / present[at])
-    scores = ((cells - centre) / spread).clip(-1e3, 1e3).astype(np.float32)
+        views[SHARES, column] = np.sqrt(repeats[-8:] / present[column])
+    scores = _within((cells - centre) / spread, 1e3).astype(np.float32)
     scores[np.isnan(scores)] = 0
-    unit = scores.clip(-4, 4)
-    unit -= unit.mean(axis=1, keepdims=True)
+    unit = _within(scores, 4)
+    unit -= _means(unit)
     unit *= (holds_numbers / (np.sqrt(np.vecdot(unit, unit)) + 1e-9))[:, None]
     return Sketch(views, unit @ unit.T, scores.astype("f2"), centre, spread, holds_numbers, levels)
+
+
+# On a small table, NumPy's `clip` and `mean` spend most of their time on their arguments.
+
+
+def _within(values: np.ndarray, limit: float) -> np.ndarray:
+    return np.minimum(np.maximum(values, -limit), limit)
+
+
+def _means(values: np.ndarray) -> np.ndarray:
+    return np.add.reduce(values, axis=-1, keepdims=True) / values.shape[-1]
 
 
 def find_copies(a: Iterable[tuple[str, Table]], b: Iterable[tuple[str, Table]]) -> dict[str, str]:
@@ -65,24 +85,33 @@ def find_copies(a: Iterable[tuple[str, Table]], b: Iterable[tuple[str, Table]]) 
     (ids_a, ours), (ids_b, theirs) = _sketches(a), _sketches(b)
     if not ours or not theirs:
         return {}
-    crowds = [_columns(side, _COMPARED, step=len(side) // 400 + 1) for side in (ours, theirs)]
+    crowds = [_crowd(ours), _crowd(theirs)]
     found = {}
-    for own, other in _candidates(ours, theirs):
-        if ids_a[own] not in found and any(
-            pairing.shares_rows() or pairing.surprise(crowds, own, other) > _ENOUGH
-            for pairing in _pairings(ours[own], theirs[other])
-        ):
-            found[ids_a[own]] = ids_b[other]
+    for start in range(0, len(ours), _BLOCK):
+        block = ours.take(slice(start, start + _BLOCK))
+        for position, candidates in enumerate(_candidates(block, theirs), start):
+            for other in dict.fromkeys(candidates):
+                if any(
+                    pairing.shares_rows() or pairing.surprise(crowds, position, other) > _ENOUGH
+                    for pairing in _pairings(block[position - start], theirs[other])
+                ):
+                    found[ids_a[position]] = ids_b[other]
+                    break
     return found
 
 
-def _sketches(tables: Iterable[tuple[str, Table]]) -> tuple[list[str], list[Sketch]]:
-    found = {}
+def _sketches(tables: Iterable[tuple[str, Table]]) -> tuple[list[str], Spool[Sketch]]:
+    """The ids and sketches of the tables in which a column varies, in the order of the ids."""
+    positions, sketches = {}, Spool[Sketch]()
     for id, table in tables:
         cells = _without_joint_outliers(table.cells[:_WIDEST])
-        if (varies := np.fmin.reduce(cells, axis=1) < np.fmax.reduce(cells, axis=1)).any():
-            found[id] = sketch(cells[varies], table.holds_numbers[:_WIDEST][varies])
-    return sorted(found), [found[id] for id in sorted(found)]
+        varies = np.fmin.reduce(cells, axis=1) < np.fmax.reduce(cells, axis=1)
+        if varies.any():
+            positions[id] = len(sketches)
+            sketches.append(sketch(cells[varies], table.holds_numbers[:_WIDEST][varies]))
+    ids = sorted(positions)
+    sketches.keep([positions[id] for id in ids])
+    return ids, sketches
 
 
 def _without_joint_outliers(cells: np.ndarray) -> np.ndarray:
@@ -90,18 +119,25 @@ def _without_joint_outliers(cells: np.ndarray) -> np.ndarray:
 
     They make all those columns look rare in one way, which would count once for each.
     """
-    columns, counts = np.arange(len(cells)), np.count_nonzero(cells == cells, axis=1)
+    columns, counts = np.arange(len(cells)), (cells == cells).sum(axis=1)
     medians = np.sort(cells)[columns, counts // 2, None]
     distances = np.abs(cells / 2 - medians / 2)  # halved, so as not to overflow
     usual = np.sort(distances)[columns, counts * 4 // 5, None]
-    far = np.count_nonzero((distances / _FAR > usual) & (usual > 0), axis=0)
-    return cells[:, far < max(2, len(cells) / 2)]
+    far = ((distances / _FAR > usual) & (usual > 0)).sum(axis=0)
+    return cells.compress(far < max(2, len(cells) / 2), axis=1)
 
 
-def _columns(sketches: list[Sketch], most: int, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def _columns(sketches: list[Sketch], most: int) -> tuple[np.ndarray, np.ndarray]:
     """The views of the tables' first columns, and the position of each column's table."""
-    views = [each.views[:, :most] for each in sketches[::step]]
-    return np.hstack(views), step * np.repeat(range(len(views)), [each.shape[1] for each in views])
+    views = [table.views[:, :most] for table in sketches]
+    return np.hstack(views), np.repeat(range(len(views)), [view.shape[1] for view in views])
+
+
+def _crowd(side: Spool[Sketch]) -> tuple[np.ndarray, np.ndarray]:
+    """The same for up to 400 of a side's tables, which show what is common there."""
+    step = len(side) // 400 + 1
+    views, owner = _columns(side.take(slice(None, None, step)), _COMPARED)
+    return views, step * owner
 
 
 def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -109,34 +145,72 @@ def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.abs(np.vecdot(a, a)[..., None] + np.vecdot(b, b)[..., None, :] - 2 * a @ b.mT)
 
 
-def _candidates(ours: list[Sketch], theirs: list[Sketch]) -> Iterator[tuple[int, int]]:
-    """Each of ours with the table that its columns vote for, and the nearest column by column."""
+def _candidates(ours: list[Sketch], theirs: Spool[Sketch]) -> list[list[int]]:
+    """For each of ours, the table that its columns vote for, and the nearest column by column."""
+    layouts = _layouts(ours)
+    least, nearest = np.full((2, len(ours)), np.inf), np.zeros((2, len(ours)), int)
+    known, owners = [Spool[np.ndarray]() for _ in range(3)], []
+    for start in range(0, len(theirs), _BLOCK):
+        block = theirs.take(slice(start, start + _BLOCK))
+        distances, positions = _nearest(layouts, _layouts(block))
+        nearest = np.where(distances < least, start + positions, nearest)
+        least = np.minimum(distances, least)
+        views, owner = _columns(block, _WIDEST)
+        owners.append(start + owner)
+        for spool, view in zip(known, views, strict=True):
+            spool.append(view)
+    (asked, asker), owner = _columns(ours, 8), np.concatenate(owners)
+    by_values, by_shape, by_shares = (
+        _votes(asked[view], asker, known[view], owner) for view in (VALUES, SHAPE, SHARES)
+    )
+    return np.column_stack([(by_values + by_shape + by_shares).argmax(axis=1), *nearest]).tolist()
+
+
+def _layouts(sketches: list[Sketch]) -> np.ndarray:
+    """The first columns' correlations, once beside their values and once beside their shares."""
+    layouts = np.zeros((2, len(sketches), _COMPARED, 8 + _COMPARED), np.float32)
+    for position, table in enumerate(sketches):
+        layout, width = layouts[:, position], min(len(table.scores), _COMPARED)
+        layout[:, :width, :width] = 0.7 * table.correlations[:width, :width]
+        layout[0, :width, -8:] = table.views[VALUES, :width]
+        layout[1, :width, -8:] = table.views[SHARES, :width]
+        layout[0, :width] *= table.holds_numbers[:width, None]
+    return layouts.reshape(2, len(sketches), -1)
+
+
+def _nearest(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each layout of ours, a number that grows with its least distance, and where that is."""
+    halves, least, positions = np.vecdot(theirs, theirs)[:, None] / 2, [], []
+    for part in np.array_split(ours, ours.shape[1] // 100 + 1, axis=1):
+        distances = part @ theirs.mT
+        np.subtract(halves, distances, out=distances)
+        positions.append(distances.argmin(axis=2))
+        least.append(np.take_along_axis(distances, positions[-1][..., None], axis=2)[..., 0])
+    return np.hstack(least), np.hstack(positions)
+
+
+def _votes(
+    asked: np.ndarray, asker: np.ndarray, known: Spool[np.ndarray], owner: np.ndarray
+) -> "csr_array":
+    """Ours × theirs: in one view, each asked column votes for the owners of the nearest known."""
     from scipy.sparse import csr_array
     from scipy.spatial import KDTree
 
-    (asked, asker), (known, owner) = _columns(ours, 8), _columns(theirs, _WIDEST)
-    votes = csr_array((len(ours), len(theirs)))
-    for view in (VALUES, SHAPE, SHARES):
-        points, first, count = np.unique(known[view], axis=0, return_index=True, return_counts=True)
-        some, ranks = asked[view].any(axis=1), range(1, min(10, len(points)) + 1)
-        distance, at = KDTree(points).query(asked[view, some], ranks, eps=2)
-        weight = (0.1 + np.log((distance[:, -1:] + 0.003) / (distance + 0.003))) / count[at]
-        table, voter = owner[first[at]], asker[some].repeat(len(ranks))
-        weight[np.tril(table[:, :, None] == table[:, None], -1).any(axis=2)] = 0  # one vote a table
-        votes += csr_array((weight.ravel(), (voter, table.ravel())), votes.shape)
-    # The first columns' correlations, once beside their values and once beside their shares.
-    layouts = np.zeros((2, len(ours) + len(theirs), _COMPARED, 8 + _COMPARED), np.float32)
-    for at, each in enumerate(ours + theirs):
-        width = min(len(each.scores), _COMPARED)
-        layouts[:, at, :width, :width] = 0.7 * each.correlations[:width, :width]
-        layouts[:, at, :width, -8:] = each.views[[VALUES, SHARES], :width]
-        layouts[0, at, :width] *= each.holds_numbers[:width, None]
-    own, other = np.split(layouts.reshape(*layouts.shape[:2], -1), [len(ours)], axis=1)
-    halves = np.vecdot(other, other)[:, None] / 2
-    for block in np.array_split(range(len(ours)), len(ours) // 100 + 1):
-        nearest = (halves - own[:, block] @ other.mT).argmin(axis=2)
-        for at, *found in zip(block, votes[block].toarray().argmax(axis=1), *nearest, strict=True):
-            yield from ((at, each) for each in dict.fromkeys(found))
+    points, first, count = _distinct(np.concatenate(known.take(slice(None))))
+    some, ranks = asked.any(axis=1), range(1, min(10, len(points)) + 1)
+    distance, found = KDTree(points).query(asked[some], ranks, eps=2)
+    weight = (0.1 + np.log((distance[:, -1:] + 0.003) / (distance + 0.003))) / count[found]
+    table, voter = owner[first[found]], asker[some].repeat(len(ranks))
+    weight[np.tril(table[:, :, None] == table[:, None], -1).any(axis=2)] = 0  # one vote a table
+    return csr_array((weight.ravel(), (voter, table.ravel())), (asker[-1] + 1, owner[-1] + 1))
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct rows, where each is first, and how often. `np.unique` is many times slower."""
+    order = np.lexsort(rows.T[::-1])
+    rows = rows[order]
+    starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+    return rows[starts], order[starts], np.diff(starts, append=len(rows))
 
 
 class _Pairing(NamedTuple):
@@ -176,9 +250,10 @@ class _Pairing(NamedTuple):
 
         # On a lattice, rows that are made of parts of other rows hit just as often.
         mixed = (np.roll(column, 7 * k) for k, column in enumerate(mapped))
-        return (spare := hits(mapped) - _HITS) >= 0 and spare >= hits(np.array(list(mixed)))
+        spare = hits(mapped) - _HITS
+        return spare >= 0 and spare >= hits(np.array(list(mixed)))
 
-    def surprise(self, crowds: list[tuple[np.ndarray, np.ndarray]], *own: int) -> float:
+    def surprise(self, crowds: list[tuple[np.ndarray, np.ndarray]], *positions: int) -> float:
         """Minus the log of the chance that unrelated tables of these sides have such columns."""
         a, b, i, j, gaps, freedom = self
         noise = (1 / a.scores.shape[1] + 1 / b.scores.shape[1]) ** 0.5
@@ -200,15 +275,16 @@ class _Pairing(NamedTuple):
         if surprises().max(axis=0).sum() < freedom + _ENOUGH:
             return 0  # each step can only lower it, and the next is slow
         # A counts for less, since a prior that replays a few tables makes their columns common.
-        for (columns, owner), but, weight in zip(crowds, own, (0.1, 1), strict=True):
+        for (columns, owner), but, weight in zip(crowds, positions, (0.1, 1), strict=True):
             nearness = limit**2 / (_squared_distances(views, columns) + 1e-12) * (owner != but)
             chance += weight * np.square(np.minimum(1.7 * nearness, 1)).mean(axis=2)
         best = surprises().argmax(axis=0), np.arange(len(i))
-        each, starts = surprises()[best], np.flatnonzero(np.diff(owner, prepend=-1))
+        by_column, starts = surprises()[best], np.flatnonzero(np.diff(owner, prepend=-1))
         # Nor are columns rare together if a tenth of B's tables have them together.
         within = np.clip(3 * noise / limit[best], 2, 6)
-        alike = each.clip(0) @ np.logical_or.reduceat(nearness[best] > within**-2, starts, axis=1)
-        return 0 if np.mean(alike > 0.7 * each.clip(0).sum()) > 0.1 else each.sum() - freedom
+        has_column = np.logical_or.reduceat(nearness[best] > within**-2, starts, axis=1)
+        has_them = by_column.clip(0) @ has_column > 0.7 * by_column.clip(0).sum()
+        return 0 if has_them.mean() > 0.1 else by_column.sum() - freedom
 
 
 def _pairings(a: Sketch, b: Sketch) -> Iterator[_Pairing]:

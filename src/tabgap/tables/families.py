@@ -1,17 +1,27 @@
-"""Finding the families of a corpus: the tables that are exports of one data set."""
+"""Finding the families of a corpus: the tables that are exports of one data set.
+
+A corpus may have millions of tables. So names are held as numbers, and profiles in a spool.
+"""
 
 import hashlib
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tabgap.content import digests
-from tabgap.seeds import rng_for
+from tabgap.seeds import rng_for, seed_for
 from tabgap.tables.copies import SHARES, VALUES, sketch
+from tabgap.tables.spool import Spool
 from tabgap.tables.table import MAX_ROWS, Table
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SEPARATORS = re.compile(r"[\W_]+")
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _GENERIC = re.compile(
@@ -19,7 +29,9 @@ _GENERIC = re.compile(
     r"|code|age|sex|city|state|country|col|column|var|feature|field|attr|unnamed)?_?[\d#]*"
 )
 _COLUMNS = 12
+_WEIGHTS = np.array([0.7, 1, *[1.5] * 6])  # so that a column's values vary alike between samples
 _WINDOW = 1000
+_JUDGED_TOGETHER = 32  # tables whose differences from their neighbours fit in a core's cache
 
 
 def find_families(tables: Iterable[tuple[str, Table]]) -> dict[str, str]:
@@ -28,119 +40,246 @@ def find_families(tables: Iterable[tuple[str, Table]]) -> dict[str, str]:
     A family takes the label of its commonest set of column names, `columns:<digest>`. Tables whose
     names are only numbers have `content:<digest>`.
     """
-    from scipy.cluster.hierarchy import DisjointSet
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    found = []
+    ids, labelled, names_by_label, profiles = [], [], {}, _Profiles()
     for id, table in tables:
-        content = hashlib.sha256(np.nan_to_num(table.cells, nan=np.inf).tobytes()).hexdigest()[:16]
+        content = hashlib.sha256(np.fmin(table.cells, np.inf).tobytes()).hexdigest()[:16]
         real = [] if _are_numbered(table) else sorted(set(table.names))
         label = f"columns:{digests.of_values(real)}" if real else f"content:{content}"
-        plain = frozenset(_YEAR.sub("#", re.sub(r"[\W_]+", "_", each.casefold())) for each in real)
-        found.append((content, label, id, plain, _profile(table), table.columns, table.rows))
-    if not found:
+        if label not in names_by_label:
+            names_by_label[label] = _packed(real)
+        ids.append(id)
+        labelled.append(label)
+        profiles.add(table, int(content, 16))
+    if not ids:
         return {}
-    _, labels, ids, names, *measures = zip(*sorted(found, key=lambda each: each[:2]), strict=True)
-    families = DisjointSet(labels)
-    tally: Counter[str] = Counter(labels)
-    for one, other in _alike_in_names(dict(zip(labels, names, strict=True))):
-        families.merge(one, other)
-    groups = dict(_alike_in_content(*map(np.array, measures)))
-    mutual = [(a, b) for a in groups for b in groups[a] if a in groups.get(b, ())]
-    for a, b in mutual:
-        if 2 * len(names[a] & names[b]) >= max(len(names[a]), len(names[b])):
-            families.merge(labels[a], labels[b])
-    chosen = {families[each]: each for each in sorted(tally, key=lambda each: (tally[each], each))}
-    return {id: chosen[families[label]] for id, label in zip(ids, labels, strict=True)}
+    labels = sorted(names_by_label)
+    names = [names_by_label[label] for label in labels]
+    label_of = np.array(labels, object).searchsorted(np.array(labelled, object))
+    del labelled, names_by_label
+
+    links = array("q")
+    for pair in _alike_in_names(names):
+        links.extend(pair)
+    for one, other in np.unique(label_of[profiles.mutually_alike(label_of)], axis=0):
+        a, b = _unpacked(names[one]), _unpacked(names[other])
+        if 2 * len(a & b) >= max(len(a), len(b)):
+            links.extend((one, other))
+    graph = coo_array((np.ones(len(links) // 2), (links[::2], links[1::2])), (len(labels),) * 2)
+    _, family_of = connected_components(graph, directed=False)
+    # Sorted by family and then by how many tables have the label, a family's last is its name.
+    order = np.lexsort([np.bincount(label_of), family_of])
+    chosen = order[np.bincount(family_of).cumsum() - 1]
+    return {id: labels[label] for id, label in zip(ids, chosen[family_of[label_of]], strict=True)}
 
 
 def _are_numbered(table: Table) -> bool:
     """Whether the names only count the columns, as x0, x1, target do."""
-    found = [match for name in table.names if (match := _NUMBERED.fullmatch(name))]
+    found = [match for match in map(_NUMBERED.fullmatch, table.names) if match]
     has_one_stem = len({match[1] for match in found}) == 1
     # One other name may be the target's. Years, or a name such as PM10, do not count from 0 or 1.
     first = min((int(match[2]) for match in found), default=0)
     return has_one_stem and len(found) >= len(table.names) - 1 and first <= 1 + table.columns_cut
 
 
-def _alike_in_names(names: dict[str, frozenset[str]]) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=1 << 16)
+def _code(name: str) -> int:
+    """A number for a name, whatever its years and spelling. Only a generic name's is even."""
+    plain = _YEAR.sub("#", _SEPARATORS.sub("_", name.casefold()))
+    return 2 * seed_for(plain) + (not _GENERIC.fullmatch(plain))
+
+
+def _packed(names: Iterable[str]) -> bytes:
+    return array("Q", sorted(set(map(_code, names)))).tobytes()
+
+
+def _unpacked(codes: bytes) -> frozenset[int]:
+    return frozenset(array("Q", codes))
+
+
+def _alike_in_names(names: Sequence[bytes]) -> Iterator[tuple[int, int]]:
     """Labels whose names differ only in years and spelling, or are mostly the same rare ones."""
-    first: dict[frozenset[str], str] = {}
-    users = defaultdict(list)
-    for label, own in sorted(names.items()):
-        if telling := [name for name in own if not _GENERIC.fullmatch(name)]:
-            yield label, first.setdefault(own, label)
-        for name in telling if first.get(own) == label else ():
-            users[name].append(label)
-    rare = {name: each for name, each in users.items() if len(each) <= min(len(names) / 8, 64)}
-    groups = {label: ([label], own) for own, label in first.items()}
-    for own, a in first.items():
-        met = Counter(b for name in own for b in rare.get(name, ()) if b > a)
-        for b in sorted(b for b in met if met[b] >= 3 and groups[a] is not groups[b]):
-            shared, wider = own & names[b], max(len(own), len(names[b]))
-            shares = sorted(len(users[name]) / len(names) for name in shared & users.keys())
-            by_chance = np.prod(shares) * len(names) ** 2 / 2
-            # A family keeps a core of names, so that no chain of small steps joins everything.
-            members, core = list({*groups[a][0], *groups[b][0]}), groups[a][1] & groups[b][1]
-            if len(shared) >= 0.75 * wider and by_chance < 1 and len(core) >= wider / 2:
+    from scipy.sparse import csr_array
+
+    first: dict[bytes, int] = {}
+    for label, codes in enumerate(names):
+        is_telling = any(code % 2 for code in array("Q", codes))
+        if is_telling and first.setdefault(codes, label) != label:
+            yield label, first[codes]
+    used = np.frombuffer(b"".join(first), np.uint64)
+    user = np.repeat(np.fromiter(first.values(), np.int32), [len(codes) // 8 for codes in first])
+    del first
+    telling, users = np.unique(used[used % 2 == 1], return_counts=True)
+    rare = telling[(users > 1) & (users <= min(len(names) / 8, 64))]
+    is_rare = np.isin(used, rare)
+    places = user[is_rare], rare.searchsorted(used[is_rare])
+    has_rare = csr_array((np.ones(len(places[0]), np.int16), places), (len(names), len(rare)))
+
+    def is_beyond_chance(shared: frozenset[int]) -> bool:
+        codes = np.array([code for code in shared if code % 2], np.uint64)
+        shares = np.sort(users[telling.searchsorted(codes)] / len(names))
+        return shares.prod() * len(names) ** 2 / 2 < 1
+
+    # A family keeps a core of names, so that no chain of small steps joins everything.
+    groups: dict[int, tuple[set[int], frozenset[int]]] = {}
+    for a, later in _sharing_three(has_rare):
+        names_a = _unpacked(names[a])
+        for b in [b for b in later if a not in groups or b not in groups[a][0]]:
+            names_b = _unpacked(names[b])
+            shared, wider = names_a & names_b, max(len(names_a), len(names_b))
+            members_a, core_a = groups.get(a, ({a}, names_a))
+            members_b, core_b = groups.get(b, ({b}, names_b))
+            members, core = members_a | members_b, core_a & core_b
+            if len(shared) >= 0.75 * wider and len(core) >= wider / 2 and is_beyond_chance(shared):
                 groups |= dict.fromkeys(members, (members, core))
                 yield a, b
+
+
+def _sharing_three(has_name: "csr_array") -> Iterator[tuple[int, list[int]]]:
+    """In order, each label with the later ones that have three or more of its names."""
+    by_name = has_name.T.tocsr()
+    for start in range(0, has_name.shape[0], 10 * _WINDOW):
+        met = has_name[start : start + 10 * _WINDOW] @ by_name >= 3
+        for row in np.flatnonzero(np.diff(met.indptr) > 1).tolist():  # one is the label itself
+            others = met.indices[met.indptr[row] : met.indptr[row + 1]]
+            yield start + row, sorted(others[others > start + row].tolist())
 
 
 def _profile(table: Table) -> np.ndarray:
     """A row a column: its correlations, then its distribution. NaN past the table's width."""
     # The last column, often a target, comes first so that it lines up in tables of any width.
-    order = np.roll(np.arange(len(table.cells)), 1)[:_COLUMNS]
-    own = sketch(table.cells[order], table.holds_numbers[order])
-    for text in np.flatnonzero(~own.holds_numbers & (own.levels <= 20)):
+    order = np.arange(-1, min(len(table.cells), _COLUMNS) - 1)
+    found = sketch(table.cells[order], table.holds_numbers[order])
+    is_number = found.holds_numbers[:, None]
+    for text in (~found.holds_numbers & (found.levels <= 20)).nonzero()[0]:
         # Codes have no order, so text has the correlation ratio with each column of numbers.
-        members = np.unique(own.scores[text])[:, None] == own.scores[text]
-        numbers = own.scores.astype(np.float32) * own.holds_numbers[:, None]
+        members = np.unique(found.scores[text])[:, None] == found.scores[text]
+        numbers = found.scores.astype(np.float32) * is_number
         explained = (np.square(numbers @ members.T) / members.sum(axis=1)).sum(axis=1)
         ratio = np.sqrt(explained / (np.vecdot(numbers, numbers) + 1e-9))
-        own.correlations[text] = own.correlations[:, text] = ratio
-    values = own.views[VALUES] * [0.7, 1, *[1.5] * 6]  # so that all vary alike between samples
+        found.correlations[text] = found.correlations[:, text] = ratio
+    values = found.views[VALUES] * _WEIGHTS
     profile = np.full((_COLUMNS, _COLUMNS + 8), np.nan, np.float32)
-    profile[: len(order), : len(order)] = own.correlations
-    profile[: len(order), -8:] = np.where(own.holds_numbers[:, None], values, 2 * own.views[SHARES])
+    profile[: len(order), : len(order)] = found.correlations
+    profile[: len(order), -8:] = np.where(is_number, values, 2 * found.views[SHARES])
     return profile
 
 
-def _alike_in_content(
-    profiles: np.ndarray, widths: np.ndarray, rows: np.ndarray
-) -> Iterator[tuple[int, set[int]]]:
-    """Tables, each with the few of its width that a clear gap sets apart from all others."""
-    largest = min(len(widths) // 8, 64)
-    # A table is sought among its neighbours in this order, which keeps the time linear.
-    order = np.lexsort((np.nansum(profiles[:, :, -8:-6], axis=(1, 2)), widths))
-    # Plain noise is never rare, so two tables of it are among the others in every corpus.
-    rng, shape = rng_for("noise"), (_COLUMNS, 4096)
-    for cells in (rng.normal(size=shape), rng.random(shape)):
-        profiles = np.vstack([profiles, [_profile(Table(cells, np.ones(_COLUMNS, bool), ()))]])
-        widths, rows = np.append(widths, 2**30), np.append(rows, MAX_ROWS)
-    flat = profiles.reshape(len(widths), -1)
-    for start in range(0, len(order) if largest > 1 else 0, _WINDOW):
-        own = order[start : start + _WINDOW]
-        others = np.append(order[max(start - _WINDOW, 0) : start + 2 * _WINDOW], [-2, -1])
-        x, y = np.nan_to_num(flat[own]), np.nan_to_num(flat[others])
-        in_x, in_y = (np.isfinite(flat[each]).astype(np.float32) for each in (own, others))
+class _Profiles:
+    """What each table holds, as far as families go."""
+
+    def __init__(self) -> None:
+        self._spool = Spool[bytes]()
+        self._contents, self._scales = array("Q"), array("f")
+        self._widths, self._rows = array("q"), array("q")
+
+    def add(self, table: Table, content: int) -> None:
+        profile = _profile(table)
+        scales = profile[:, -8:-6]
+        self._spool.append(profile.tobytes())
+        self._contents.append(content)
+        self._scales.append(np.where(scales == scales, scales, 0).sum())
+        self._widths.append(table.columns)
+        self._rows.append(table.rows)
+
+    def mutually_alike(self, label_of: np.ndarray) -> np.ndarray:
+        """Pairs × 2: the tables of different labels that each set the other apart with itself."""
+        from scipy.sparse import csr_array
+
+        found = [np.empty((0, 2), np.int32)]
+        for pairs in self._set_apart(label_of):
+            found.append(pairs[label_of[pairs[:, 0]] != label_of[pairs[:, 1]]].astype(np.int32))
+        pairs = np.concatenate(found)
+        chooses = csr_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(label_of),) * 2)
+        return np.column_stack(chooses.multiply(chooses.T).nonzero())
+
+    def _set_apart(self, label_of: np.ndarray) -> Iterator[np.ndarray]:
+        """Pairs of a table and each of the few that a clear gap sets apart with it."""
+        largest = min(len(label_of) // 8, 64)
+        if largest < 2:
+            return
+        widths, rows = np.asarray(self._widths), np.asarray(self._rows)
+        # A table is sought among its neighbours in this order, which keeps the time linear.
+        order = np.lexsort([label_of, np.asarray(self._contents), np.asarray(self._scales), widths])
+        # Plain noise is never rare, so two tables of it are among the others in every corpus.
+        rng, shape = rng_for("noise"), (_COLUMNS, 4096)
+        noise = [
+            _profile(Table(cells, np.ones(_COLUMNS, bool), ()))
+            for cells in (rng.normal(size=shape), rng.random(shape))
+        ]
+        read = lru_cache(4 * _WINDOW)(self._spool.__getitem__)  # a table is in three windows
+        for start in range(0, len(order), _WINDOW):
+            before = min(start, _WINDOW)
+            tables = order[start - before : start + 2 * _WINDOW]
+            stored = np.frombuffer(b"".join(map(read, tables.tolist())), np.float32)
+            window = _Window(
+                np.vstack([stored.reshape(-1, *noise[0].shape), noise]),
+                np.append(widths[tables], [2**30] * 2),
+                np.append(rows[tables], [MAX_ROWS] * 2),
+            )
+            middle = np.arange(len(tables))[before : before + _WINDOW]
+            for pairs in window.set_apart(middle, largest):
+                yield tables[pairs]
+
+
+class _Window(NamedTuple):
+    """Tables that are neighbours in width and scale."""
+
+    profiles: np.ndarray
+    widths: np.ndarray
+    rows: np.ndarray
+
+    def set_apart(self, asked: np.ndarray, largest: int) -> Iterator[np.ndarray]:
+        """Pairs of each asked table and the fewer than `largest` that stand apart with it."""
+        flat = self.profiles.reshape(len(self.profiles), -1)
+        flat = flat[:, np.isfinite(flat[asked]).any(axis=0)]
+        y, in_y = np.nan_to_num(flat), np.isfinite(flat).astype(np.float32)
+        x, in_x = y[asked], in_y[asked]
         distances = (x**2 @ in_y.T + in_x @ y.T**2 - 2 * x @ y.T) / (in_x @ in_y.T)
-        wide = min(np.quantile(widths[others], 0.7), _COLUMNS)
-        for a, distance in zip(own, distances, strict=True):
+        distances[np.arange(len(asked)), asked] = np.inf
+        wide = min(np.quantile(self.widths, 0.7), _COLUMNS)
+        for width in np.unique(self.widths[asked]):
             # Narrower tables are near by chance, but the widest need some to stand out from.
-            rivals = (widths[others] >= min(widths[a], wide)) & (others != a)
-            near = others[rivals][np.argsort(distance[rivals])[: largest + 4]]
-            noise = 1 / rows[a] + 1 / rows[near]
-            excess = np.fmax((profiles[near] - profiles[a]) ** 2 - 2 * noise[:, None, None], 0)
-            of_column, columns = excess.sum(axis=2), widths[near].clip(1, min(widths[a], _COLUMNS))
-            total = of_column.sum(axis=1) - excess[:, :, :_COLUMNS].sum(axis=(1, 2)) / 2
-            by = np.argsort(total / columns, kind="stable")
-            # One odd column, such as a target with more classes, must not set tables apart.
-            rest = (total - of_column.max(axis=1)).clip(0)
-            apart = (rest / (columns - 1).clip(1) + noise / 2)[by]
-            inside, outside = np.maximum.accumulate(apart), np.minimum.accumulate(apart[::-1])[::-1]
-            gap, size = np.log(outside[1:] / inside[:-1]) / 2, np.arange(1, len(near))
-            # Few tables, or few columns, stand apart by chance unless the gap is wide.
-            is_clear = gap > np.maximum(4.5 / size.clip(1, 4) / np.clip(widths[a] - 1, 1, 6), 0.22)
-            is_clear &= (np.cumsum(widths[near[by]] != widths[a]) == 0)[:-1] & (inside[:-1] < 1)
-            if (strength := (is_clear & (size < largest)) * gap * np.sqrt(size)).any():
-                yield a, set(near[by[: strength.argmax() + 1]].tolist())
+            rivals = np.flatnonzero(self.widths >= min(width, wide))
+            count = min(largest + 4, len(rivals) - 1)
+            alike = np.flatnonzero(self.widths[asked] == width)
+            for batch in np.array_split(alike, len(alike) // _JUDGED_TOGETHER + 1):
+                near = rivals[_least(distances[batch].take(rivals, axis=1), count)]
+                yield self._clear_of_the_rest(asked[batch], near, width, largest)
+
+    def _clear_of_the_rest(
+        self, tables: np.ndarray, near: np.ndarray, width: int, largest: int
+    ) -> np.ndarray:
+        """The same, for tables of one width. `near` has a row of neighbours for each."""
+        held = min(width, _COLUMNS)
+        cells = np.arange(held)[:, None] * (_COLUMNS + 8) + np.r_[:held, _COLUMNS : _COLUMNS + 8]
+        flat = self.profiles.reshape(len(self.profiles), -1)
+        gaps = flat[near].take(cells, axis=2) - flat[tables, None].take(cells, axis=2)
+        noise = 1 / self.rows[tables, None] + 1 / self.rows[near]
+        excess = np.fmax(gaps**2 - 2 * noise[..., None, None], 0)
+        by_column, columns = np.einsum("tncv->tnc", excess), self.widths[near].clip(1, held)
+        total = by_column.sum(axis=2) - np.einsum("tncv->tn", excess[..., :held]) / 2
+        order = np.argsort(total / columns, kind="stable")
+        # One odd column, such as a target with more classes, must not set tables apart.
+        rest = (total - by_column.max(axis=2)).clip(0)
+        apart = np.take_along_axis(rest / (columns - 1).clip(1) + noise / 2, order, axis=1)
+        near = np.take_along_axis(near, order, axis=1)
+
+        inside = np.maximum.accumulate(apart, axis=1)[:, :-1]
+        outside = np.minimum.accumulate(apart[:, ::-1], axis=1)[:, ::-1][:, 1:]
+        gap, size = np.log(outside / inside) / 2, np.arange(1, near.shape[1])
+        # Few tables, or few columns, stand apart by chance unless the gap is wide.
+        is_clear = gap > np.maximum(4.5 / size.clip(1, 4) / np.clip(width - 1, 1, 6), 0.22)
+        is_clear &= np.logical_and.accumulate(self.widths[near[:, :-1]] == width, axis=1)
+        is_clear &= (inside < 1) & (size < largest)
+        best = (is_clear * gap * np.sqrt(size)).argmax(axis=1, keepdims=True)
+        table, rank = np.nonzero(is_clear.any(axis=1, keepdims=True) & (size <= best + 1))
+        return np.column_stack([tables[table], near[table, rank]])
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of each row's `count` least values, least first."""
+    found = np.argpartition(values, count - 1)[:, :count]
+    return np.take_along_axis(found, np.take_along_axis(values, found, 1).argsort(), 1)

@@ -28,6 +28,7 @@ _CONTENT = pa.schema(
     {"names": pa.list_(pa.string()), "holds_numbers": pa.list_(pa.bool_()), "cells": pa.binary()}
 )
 _SCHEMA = pa.schema([*_LISTING, *_CONTENT], metadata=stored.VERSION_TAG)
+_OF_A_TABLE = ["digest", "rows", "columns", "has_target", *_CONTENT.names]
 _GROUP_BYTES = 4 << 20  # a row group is the unit of reading, and bounds memory
 
 
@@ -52,7 +53,8 @@ def write_shard(records: Iterable[Record], path: stored.AnyPath) -> None:
             _SCHEMA,
             use_dictionary=False,
             write_statistics=False,
-            **stored.PARQUET_OPTIONS,
+            # A run reads a shard many times. zstd's files are a fifth smaller, and half as fast.
+            **stored.PARQUET_OPTIONS | {"compression": "lz4"},
         ) as writer,
     ):
         group, size = [], 0
@@ -74,7 +76,7 @@ def list_shard(path: stored.AnyPath) -> pd.DataFrame:
 def list_records(records: Iterable[Record]) -> pd.DataFrame:
     """The same listing, for records that are not stored."""
     return pa.Table.from_pylist(
-        [_as_row(each, with_cells=False) for each in records], _LISTING
+        [_as_row(record, with_cells=False) for record in records], _LISTING
     ).to_pandas()
 
 
@@ -84,11 +86,18 @@ def read_shard(
     """The id and table of each record that has a table, or of those in `wanted`."""
     with stored.open_parquet(path) as file:
         for group in range(file.num_row_groups):
-            ids = file.read_row_group(group, ["table"], use_threads=False)["table"].to_pylist()
-            positions = [at for at, id in enumerate(ids) if wanted is None or id in wanted]
+            listed = file.read_row_group(group, ["table", "reason"], use_threads=False).to_pydict()
+            positions = [
+                position
+                for position, (id, reason) in enumerate(zip(*listed.values(), strict=True))
+                if not reason and (wanted is None or id in wanted)
+            ]
             if positions:
-                rows = file.read_row_group(group, use_threads=False).take(positions).to_pylist()
-                yield from ((row["table"], _as_table(row)) for row in rows if not row["reason"])
+                rows = file.read_row_group(group, _OF_A_TABLE, use_threads=False)
+                small = rows.drop_columns("cells").take(positions).to_pylist()
+                cells = rows["cells"]  # left out of `take`, which would copy them once more
+                for position, row in zip(positions, small, strict=True):
+                    yield listed["table"][position], _as_table(row, cells[position].as_py())
 
 
 def read_records(path: stored.AnyPath) -> Iterator[Record]:
@@ -104,7 +113,8 @@ def _as_row(record: Record, with_cells: bool = True) -> dict:
         "source": stored.printable(record.source),
         "reason": stored.printable(record.reason),
     }
-    if (table := record.table) is None:
+    table = record.table
+    if table is None:
         return identity | {"digest": "", "rows": 0, "columns": 0, "has_target": False}
     return identity | {
         "digest": table.digest,
@@ -117,10 +127,10 @@ def _as_row(record: Record, with_cells: bool = True) -> dict:
     }
 
 
-def _as_table(row: dict) -> Table:
+def _as_table(row: dict, cells: bytes) -> Table:
     held = len(row["names"])
     return Table(
-        np.frombuffer(row["cells"], "<f8").reshape(held, row["rows"]),
+        np.frombuffer(cells, "<f8").reshape(held, row["rows"]),
         np.array(row["holds_numbers"], dtype=bool),
         tuple(row["names"]),
         row["has_target"],
