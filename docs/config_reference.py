@@ -1,12 +1,13 @@
-"""Write config.md from the config's models."""
+"""Write config.md from the config's models. A key that several share is explained once."""
 
 import ast
 import inspect
 import json
 import pkgutil
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +16,7 @@ from tabgap.learners.learner import LEARNERS, Learner
 from tabgap.priors.prior import Prior
 from tabgap.settings import Settings
 from tabgap.tables.source import SOURCES, Source
-from tabgap.tasks.suites import BENCHMARKS, Suite
+from tabgap.tasks.suites import BENCHMARKS, SUITES, Suite
 
 PAGE = Path(__file__).with_name("config.md")
 INTRODUCTION = """\
@@ -23,10 +24,12 @@ INTRODUCTION = """\
 
 <!-- Written by config_reference.py. Edit the models' docstrings, not this page. -->
 
-Settings come from the defaults below, then `config/config.yaml` in the current folder, then each
-`--configfile`, then `--config key=value`. [config/README.md](../config/README.md) says how they
-merge. An unknown key or a value out of range stops the run before any job.
-"""
+[config/README.md](../config/README.md) says where settings go. A dot stands for nesting, and `*` for
+a name that you choose. The entry of a [corpus](#every-corpus), a [suite or benchmark](#every-suite)
+or a [learner](#the-learner-small) names its kind under `source`, and takes that kind's keys."""
+# An entry's `source` picks a subclass of one of these, and each subclass has a section.
+KINDS = (Source, Suite, Learner)
+REQUIRED = "required"
 
 
 def models_in(annotation):
@@ -36,68 +39,152 @@ def models_in(annotation):
         yield from models_in(argument)
 
 
-def docstrings_of(model):
-    """Each field's. pydantic can read them too, but would then do so as every command starts."""
+def is_mapping(annotation):
+    return get_origin(annotation) is dict or any(map(is_mapping, get_args(annotation)))
+
+
+def part_of(field):
+    """The model whose keys go under this field, if it has one."""
+    return next((model for model in models_in(field.annotation) if model not in KINDS), None)
+
+
+def summary_of(model):
+    text = " ".join((model.__doc__ or "").split())
+    return "" if text.startswith("Subclasses") else text  # which is for developers
+
+
+def meanings_of(model):
+    """Each field's docstring. pydantic could read them, but would slow every command's start."""
     found = {}
-    for each in reversed([of for of in model.__mro__ if issubclass(of, Settings)]):
-        (definition,) = ast.parse(inspect.getsource(each)).body
+    for parent in reversed(model.__mro__):
+        if not issubclass(parent, Settings):
+            continue
+        (definition,) = ast.parse(inspect.getsource(parent)).body
         for field, below in pairwise(definition.body):
             if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
-                found[field.target.id] = below.value.value
+                found[field.target.id] = " ".join(below.value.value.split()).replace("|", "\\|")
     return found
 
 
 def default_of(field):
-    if field.is_required():
-        return "required"
-    default = field.get_default(call_default_factory=True)
-    text = json.dumps(to_jsonable_python(default))
+    return REQUIRED if field.is_required() else field.get_default(call_default_factory=True)
+
+
+def printed(default):
+    if default is REQUIRED:
+        return default
     if isinstance(default, Settings):
-        return "see below"
+        return ""
+    text = json.dumps(to_jsonable_python(default))
     if isinstance(default, dict) and len(text) > 200:
         return ", ".join(f"`{name}`" for name in default)
     return f"`{text}`"
 
 
-def sections(title, model, shown, inherited=None):
-    """The model's table, less what `inherited` already shows, and then its parts' tables."""
-    fields = {
-        name: field
-        for name, field in model.model_fields.items()
-        if not inherited
-        or name not in inherited.model_fields
-        or default_of(field) != default_of(inherited.model_fields[name])
-    }
-    yield f"\n## {title}\n"
-    if model.__doc__ and not model.__doc__.startswith("Subclasses"):  # which is for developers
-        yield f"\n{' '.join(model.__doc__.split())}\n"
-    if fields:
-        yield "\n| Key | Default | Meaning |\n|---|---|---|\n"
-    meanings = docstrings_of(model)
-    for name, field in fields.items():
-        meaning = " ".join(meanings[name].split()).replace("|", "\\|")
-        yield f"| `{name}` | {default_of(field)} | {meaning} |\n"
-    for name, field in fields.items():
-        for part in models_in(field.annotation):
-            heading = f"`{name}`" if model is Config else f"{title}, `{name}`"
-            if part in shown:
-                yield f"\n## {heading}\n\nAs under {shown[part]}.\n"
+def link_to(title):
+    anchor = title.lower().replace("`", "").replace(":", "").replace(" ", "-")
+    return f"[{title}](#{anchor})"
+
+
+class Section:
+    """One model's keys. Those of its parts are in the same table, with dots."""
+
+    def __init__(self, title, model, explained, left_out=()):
+        self.title = title
+        # Shared by all sections: for each key's name and meaning, its section and default.
+        self.explained = explained
+        self.sentences = [summary_of(model)]
+        self.rows = []
+        self.shared = defaultdict(list)
+        self._add_keys(model, left_out=left_out)
+
+    def _add_keys(self, model, prefix="", defaults=None, left_out=()):
+        meanings = meanings_of(model)
+        for name, field in model.model_fields.items():
+            if name in left_out:
+                continue
+            default = getattr(defaults, name) if defaults else default_of(field)
+            if part_of(field):
+                self._add_part(prefix + name, field, default, meanings[name])
             else:
-                shown[part] = heading
-                yield from sections(heading, part, shown)
-                for kind, path in {Suite: BENCHMARKS, Learner: LEARNERS}.get(part, {}).items():
-                    source = f"{heading} with `source: {kind}`"
-                    yield from sections(source, pkgutil.resolve_name(path), shown, part)
+                self._add_key(prefix + name, default, meanings[name])
+
+    def _add_key(self, key, default, meaning):
+        identity = key.rpartition(".")[2], meaning
+        if identity not in self.explained:
+            self.explained[identity] = self.title, default
+            self.rows.append(f"| `{key}` | {printed(default)} | {meaning} |")
+            return
+        section, default_there = self.explained[identity]
+        note = "" if default == default_there else f" (default {printed(default)})"
+        self.shared[section].append(f"`{key}`{note}")
+
+    def _add_part(self, key, field, default, meaning):
+        part = part_of(field)
+        defaults = default if isinstance(default, part) else None
+        if key == "params":
+            self.sentences.append(summary_of(part))
+        elif "." not in key or not defaults:  # a part inside a part is left to its own keys
+            _, default_there = self.explained.get((key, meaning), (None, None))
+            self._add_key(key, default, meaning)
+            if defaults and defaults == default_there:
+                return
+        prefix = f"{key}.*." if is_mapping(field.annotation) else f"{key}."
+        self._add_keys(part, prefix, defaults)
+
+    def paragraphs(self):
+        yield f"## {self.title}"
+        yield " ".join(filter(None, self.sentences))
+        if self.rows:
+            yield "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *self.rows])
+        for section, keys in self.shared.items():
+            yield f"As in {link_to(section)}: {', '.join(keys)}."
+
+
+def inherited(model, base):
+    """The keys that are the same as in the base, whose section has them."""
+    meanings, meanings_there = meanings_of(model), meanings_of(base)
+    return {
+        name
+        for name, field in base.model_fields.items()
+        if meanings[name] == meanings_there[name]
+        and default_of(model.model_fields[name]) == default_of(field)
+    }
+
+
+def sections():
+    """Each section's title and model, with the keys that it leaves to another section."""
+    parts = {name: part_of(field) for name, field in Config.model_fields.items() if part_of(field)}
+    yield "Top level", Config, parts
+    for name, part in parts.items():
+        yield f"`{name}`", part, ()
+
+    yield "Every corpus", Source, ()
+    yield "Every prior", Prior, inherited(Prior, Source)
+    # The reading settings are explained where they first occur, which should be `folder`.
+    for name in sorted(SOURCES, key=lambda name: name != "folder"):
+        model = pkgutil.resolve_name(SOURCES[name])
+        base = Prior if issubclass(model, Prior) else Source
+        yield f"`source: {name}`", model, inherited(model, base)
+
+    yield "Every suite", Suite, ()
+    only_benchmarks = {name: path for name, path in BENCHMARKS.items() if path != SUITES[name]}
+    for kind, base, registry in [
+        ("suite", Suite, SUITES),
+        ("`performance` benchmark", Suite, only_benchmarks),
+        ("learner", Learner, LEARNERS),
+    ]:
+        for name, path in registry.items():
+            model = pkgutil.resolve_name(path)
+            yield f"The {kind} `{name}`", model, inherited(model, base)
 
 
 def render():
-    shown = {}
-    parts = [*sections("Top level", Config, shown), *sections("Every prior", Prior, shown, Source)]
-    for name, path in SOURCES.items():
-        model = pkgutil.resolve_name(path)
-        base = Prior if issubclass(model, Prior) else Source
-        parts += sections(f"`source: {name}`", model, shown, base)
-    return INTRODUCTION + "".join(parts)
+    explained = {}
+    paragraphs = [INTRODUCTION]
+    for title, model, left_out in sections():
+        paragraphs += Section(title, model, explained, left_out).paragraphs()
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 if __name__ == "__main__":

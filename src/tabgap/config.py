@@ -89,7 +89,7 @@ class Config(Settings):
     """Every key is optional."""
 
     corpora: dict[CorpusName, AnySource] = Field(BUILT_IN_CORPORA, validate_default=True)
-    """Corpora by name, beside the built-in ones. Only those that a target needs are built."""
+    """Corpora by name, beside the built-in ones. Only those that a study needs are built."""
     pairs: Annotated[list[tuple[str, str]], Distinct] = Field(_DEFAULT_PAIRS, min_length=1)
     """The comparisons, each as [A, B]. A is the prior."""
     feature_sets: Annotated[list[FeatureSetName], Distinct] = Field([*FEATURE_SETS], min_length=1)
