@@ -24,9 +24,9 @@ INTRODUCTION = """\
 
 <!-- Written by config_reference.py. Edit the models' docstrings, not this page. -->
 
-[config/README.md](../config/README.md) says where settings go. A dot stands for nesting, and `*` for
-a name that you choose. The entry of a [corpus](#every-corpus), a [suite or benchmark](#every-suite)
-or a [learner](#the-learner-small) names its kind under `source`, and takes that kind's keys."""
+[config/README.md](../config/README.md) says where settings go. A dot stands for nesting, and `*`
+for a name that you choose. The entry of a [corpus](#every-corpus), a [suite](#every-suite) or a
+[learner](#the-learner-small) names its kind under `source`, and takes that kind's keys."""
 # An entry's `source` picks a subclass of one of these, and each subclass has a section.
 KINDS = (Source, Suite, Learner)
 REQUIRED = "required"
