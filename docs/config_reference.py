@@ -26,7 +26,8 @@ INTRODUCTION = """\
 
 [config/README.md](../config/README.md) says where settings go. A dot stands for nesting, and `*`
 for a name that you choose. The entry of a [corpus](#every-corpus), a [suite](#every-suite) or a
-[learner](#the-learner-small) names its kind under `source`, and takes that kind's keys."""
+[learner](#the-learner-small) names its kind under `source`, and takes that kind's keys. A key that
+is "as in" another section has the meaning and default of the key there with the same last part."""
 # An entry's `source` picks a subclass of one of these, and each subclass has a section.
 KINDS = (Source, Suite, Learner)
 REQUIRED = "required"
