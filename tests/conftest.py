@@ -1,3 +1,4 @@
+import compileall
 import os
 import re
 import signal
@@ -7,12 +8,23 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from py_compile import PycInvalidationMode
 
 import pandas as pd
 import pytest
 import yaml
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_configure():
+    # Idle threads would spin, on the cores that the other workers need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Where Python may not cache bytecode, each of the tests' processes would compile the library.
+    if sys.dont_write_bytecode:
+        mode = PycInvalidationMode.CHECKED_HASH
+        compileall.compile_dir(ROOT / "src", quiet=1, invalidation_mode=mode)
 
 
 def pytest_collection_modifyitems(items):
