@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.task_lists import neighbours_agree
 from tabgap.content import digests
 from tabgap.corpora import uci
 from tabgap.corpora.parts import part_of
@@ -11,7 +12,6 @@ from tabgap.priors.prior import parse_prior
 from tabgap.tables.shards import Record, write_shard
 from tabgap.tables.table import Table
 from tabgap.tasks import regression
-from tabgap.tasks.built_in import neighbours_agree
 from tabgap.tasks.prepared import TaskFiles, prepare, task_kinds
 from tabgap.tasks.suites import Asked, parse_suite
 from tabgap.tasks.task import Task, TaskLimits, as_task

@@ -123,12 +123,12 @@ class TaskFolder(Suite):
                 manifest[str(name)] = TaskFile.model_validate(keys)
         if self.path.is_dir():
             return manifest
-        own = manifest.get(self.path.name)
-        if own and own.test:
+        its_entry = manifest.get(self.path.name)
+        if its_entry and its_entry.test:
             raise TabgapError(
                 f"{path} gives {self.path.name} a test file, so give the whole folder"
             )
-        return {self.path.name: own} if own else {}
+        return {self.path.name: its_entry} if its_entry else {}
 
     def _files(self, manifest: dict[str, TaskFile], kind: type[Folder] = _Files) -> Folder:
         options = {}

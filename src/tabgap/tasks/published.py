@@ -40,7 +40,8 @@ class Published(Settings):
         return True
 
     def file(self) -> Path:
-        if not (path := Path(self.path).expanduser()).is_file():
+        path = Path(self.path).expanduser()
+        if not path.is_file():
             raise TabgapError(f"{path} is not a file")
         return path
 
@@ -71,13 +72,15 @@ def read_published(published: Published, name_in_tabarena: str | None) -> pd.Dat
     else:
         raise TabgapError(f"{path} needs the columns task, model and score, or TabArena's.")
 
+    present, others = set(scores.model), set(baselines) - {model}
     for name in [model, *baselines]:
-        if name not in (present := set(scores.model)):
+        if name not in present:
             raise TabgapError(f"{path} has no model {name!r}; {suggest(name, present)}")
-    if not (others := set(baselines) - {model}) or TABICL in others:
+    if not others or TABICL in others:
         raise TabgapError(f"{path} needs a baseline beside {model!r}, and none named {TABICL!r}.")
     scores = scores[scores.model.isin([model, *others])]
-    if len(repeated := scores[scores.duplicated(["task", "model", "seed"])]):
+    repeated = scores[scores.duplicated(["task", "model", "seed"])]
+    if len(repeated):
         task, name = repeated.iloc[0][["task", "model"]]
         raise TabgapError(f"{path} has two scores of {name!r} on {task!r}.")
     scores = scores.assign(model=scores.model.replace(model, TABICL), context=WHOLE)
@@ -118,7 +121,8 @@ def _from_tabarena(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _from_plain(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     auc = pd.to_numeric(rows.score, errors="coerce")
-    if len(bad := rows.score[rows.score.notna() & ~auc.between(0, 1)]):
+    bad = rows.score[rows.score.notna() & ~auc.between(0, 1)]
+    if len(bad):
         raise TabgapError(f"{path}: a score is an AUC from 0 to 1, but one is {bad.iloc[0]}.")
     reason = np.where(auc.isna(), "its score is blank", "")
     return rows[["task", "model"]].astype(str).assign(seed=0, auc=auc, reason=reason)

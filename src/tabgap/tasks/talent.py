@@ -90,7 +90,8 @@ def _members(root: Path) -> set[str]:
 
 def _read(root: Path, members: set[str], folder: PurePosixPath, name: str) -> bytes:
     """Empty if there is no such file."""
-    if (member := str(folder / name)) not in members:
+    member = str(folder / name)
+    if member not in members:
         return b""
     with (root / member).open("rb") if root.is_dir() else open_member(root, member) as file:
         return file.read()
@@ -113,8 +114,9 @@ def _joined(read: Callable[[str], bytes], part: str) -> pd.DataFrame:
     contents = {name: read(name) for name in (f"{part}_{split}.npy" for split in _SPLITS)}
     if not any(contents.values()):
         return pd.DataFrame()
-    if missing := [name for name, content in contents.items() if not content]:
-        raise UnusableTable(f"{missing[0]} is missing or empty")
+    for name, content in contents.items():
+        if not content:
+            raise UnusableTable(f"{name} is missing or empty")
     return pd.DataFrame(np.concatenate([read_npy(content) for content in contents.values()]))
 
 

@@ -242,14 +242,16 @@ def _one_a_family(
         ids = order[start : start + batch]
         for id, table in zip(ids, corpus.load(ids), strict=True):
             family, source = corpus.index.loc[id, ["family", "source"]]
-            if family not in families and (task := derive_task(id, table, limits, seed)):
+            task = None if family in families else derive_task(id, table, limits, seed)
+            if task:
                 families.add(family)
                 yield replace(task, family=family, source=source)
 
 
 def derive_task(id: str, table: Table, limits: TaskLimits, seed: int = 0) -> Record | None:
     """The task of predicting a seeded choice among the table's possible targets, if it has any."""
-    if not (candidates := possible_targets(table)):
+    candidates = possible_targets(table)
+    if not candidates:
         return None
     target = rng_for("target", seed, id).choice(candidates)
     others = np.delete(np.arange(len(table.cells)), target)
