@@ -358,6 +358,19 @@ def test_a_first_row_with_a_gap_does_not_replace_a_commented_header(read_text):
     assert (frame.columns.tolist(), len(frame)) == (["a", "b"], 81)
 
 
+@pytest.mark.parametrize("delimiter", ";\t|")
+@pytest.mark.parametrize("header", ["# a;b\n", "a;b\n", "a, EUR;b\n", ""])
+def test_decimal_commas_after_spaced_thousands_split_no_number(read_text, header, delimiter):
+    text = header + "".join(f"{n} 234,5{n};{n} 000,25\n" for n in range(1, 10))
+    frame = read_text(text.replace(";", delimiter))
+    assert frame.shape == (9, 2) and frame.iloc[0].tolist() == [1234.51, 1000.25]
+
+
+def test_a_header_of_commas_keeps_a_semicolon_inside_its_cell(read_text):
+    frame = read_text("id,tags,n\n" + "".join(f"{n},{n};7,4\n" for n in range(9)))
+    assert frame.iloc[1].to_dict() == {"id": 1, "tags": "1;7", "n": 4}
+
+
 @pytest.mark.parametrize("header", ["# of rooms,price", "# beds,# baths", "#,price", "#id,price"])
 def test_a_number_sign_may_be_part_of_a_name(read_text, header):
     assert read_text(f"{header}\n1,2\n3,5\n").columns.tolist() == header.split(",")

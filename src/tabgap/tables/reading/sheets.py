@@ -46,7 +46,8 @@ def _sample(lines: Iterable[str]) -> str:
     """The first lines, less comments and long quoted cells, whose commas mislead the sniffer."""
     text = ""
     for line in islice((line for line in lines if not line.startswith(("# ", "##"))), 5000):
-        if len(text := text + line) > 1 << 19:
+        text += line
+        if len(text) > 1 << 19:
             break
     text = _QUOTED.sub(lambda cell: '"x"' if "\n" in cell[0] or cell[0][200:] else cell[0], text)
     kept = filter(str.strip, text.replace("\0", "").split("\n"))
@@ -66,7 +67,9 @@ def _sniff(sample: str, reading: Reading) -> dict[str, Any]:
         words = sample.split() if reading.file.suffix == ".txt" else []
         fields = sum(word[0] == '"' or bool(parse_number(word)) for word in words)
         usual = " " if 2 * fields > len(words) else ","
-        if (found := clevercsv.Sniffer().sniff(sample, delimiter or ",;\t|" + usual)) is None:
+        delimiter = delimiter or _delimiter_of_decimal_commas(sample)
+        found = clevercsv.Sniffer().sniff(sample, delimiter or ",;\t|" + usual)
+        if found is None:
             raise UnusableTable("its delimiter is unclear; set `delimiter` and `quote`")
         # A sample with one column or no quotes says nothing of them, so the usual ones hold.
         delimiter = delimiter or found.delimiter or usual
@@ -75,3 +78,21 @@ def _sniff(sample: str, reading: Reading) -> dict[str, Any]:
         escape = "\\" if found.escapechar == "\\" and f"\\{quote}" in sample else None
     quoting = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     return {"delimiter": delimiter, "escapechar": escape, **quoting}
+
+
+def _delimiter_of_decimal_commas(sample: str) -> str | None:
+    """The delimiter, if splitting at it leaves every comma inside a number.
+
+    The sniffer does not know `1 234,5` for a number, and would split it at its comma.
+    """
+    lines = sample.splitlines()
+    for delimiter in ";\t|":
+        rows = [line for line in lines if delimiter in line]
+        below_names = rows[1:] or rows
+        cells = [cell for row in below_names for cell in row.split(delimiter) if "," in cell]
+        if 2 * len(rows) <= len(lines) or not cells or not all(map(parse_number, cells)):
+            continue
+        has_header_of_commas = lines[0] != rows[0] and lines[0].count(",") == rows[0].count(",")
+        if not has_header_of_commas:
+            return delimiter
+    return None
