@@ -35,8 +35,8 @@ class Folder(ReadOptions, Source):
     def _as_given(self, per_file: dict[str, ReadOptions]) -> dict[str, dict]:
         """A key that is left out follows the folder, and one set to its default does not."""
         return {
-            pattern: each.model_dump(mode="json", exclude_unset=True)
-            for pattern, each in per_file.items()
+            pattern: options.model_dump(mode="json", exclude_unset=True)
+            for pattern, options in per_file.items()
         }
 
     def check(self) -> None:

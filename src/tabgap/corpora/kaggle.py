@@ -143,7 +143,8 @@ def _fetch_all(
                 yield handle, outcome
             if isinstance(outcome, Path):
                 limit.lifted()
-        if handles := held_up:
+        handles = held_up
+        if handles:
             limit.wait()
             connections = 1
 

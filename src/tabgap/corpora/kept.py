@@ -39,18 +39,21 @@ class Kept(Source):
         """Shapes alone can decide which of two priors is closer, so both must have the same."""
         if not (self.path / _DONOR).exists():
             return self
-        own, digest_file = stored.read_json(self.path / _DONOR), self.path / _DONOR_DIGEST
-        is_same = stored.read_json(digest_file) == digest if digest_file.exists() else own == donor
-        if not (is_same and bool(own) == bool(donor)):
-            raise self._other_shapes(own, donor)
+        kept_donor, digest_file = stored.read_json(self.path / _DONOR), self.path / _DONOR_DIGEST
+        is_same = (
+            stored.read_json(digest_file) == digest if digest_file.exists() else kept_donor == donor
+        )
+        if not (is_same and bool(kept_donor) == bool(donor)):
+            raise self._other_shapes(kept_donor, donor)
         return self.model_copy(update={"shapes_from": donor})
 
-    def _other_shapes(self, own: str | None, donor: str | None) -> TabgapError:
-        had = f"the shapes of {own}" if own else "its own shapes"
-        had += " as its files then were, or of another folder of that name" * (own == donor)
+    def _other_shapes(self, kept_donor: str | None, donor: str | None) -> TabgapError:
+        had = f"the shapes of {kept_donor}" if kept_donor else "its own shapes"
+        if kept_donor == donor:
+            had += " as its files then were, or of another folder of that name"
         return TabgapError(
             f"{self.path.name} was kept with {had}, and the other priors would not have them. "
-            f"Compare with {'those tables' if own else '--own-shapes'}, or keep it again."
+            f"Compare with {'those tables' if kept_donor else '--own-shapes'}, or keep it again."
         )
 
     def files(self) -> list[Path]:
@@ -59,7 +62,9 @@ class Kept(Source):
     def entries(self, request: Request) -> list[Entry]:
         corpus = Corpus(self.path / "index.parquet")
         # A prior may give a column more or fewer than it was asked for.
-        near = {(rows, (of or 0) + off) for rows, of in request.shapes for off in (-1, 0, 1)}
+        near = {
+            (rows, (columns or 0) + off) for rows, columns in request.shapes for off in (-1, 0, 1)
+        }
         matching = sum(shape in near for shape in corpus.shapes()) / len(corpus.index)
         if near and matching < _SHAPES_THAT_MUST_MATCH and not (self.path / _DONOR_DIGEST).exists():
             raise self._other_shapes(self.shapes_from, self.shapes_from)

@@ -95,7 +95,8 @@ def _chunk_entries(chunks: Iterable[Path]) -> Iterator[Entry]:
                 id = f"{chunk.name}/{member}"
             ids.add(id)
             content = _content_hash(member)
-            if content and (original := originals.setdefault(content, id)) != id:
+            original = originals.setdefault(content, id) if content else id
+            if original != id:
                 yield skipped(id, f"exact duplicate of {original}")
             else:
                 yield Entry(id, partial(_read_member, chunk, member))
@@ -129,14 +130,13 @@ def _download_sample(repository: str, revision: str, seed: int, pool: int, folde
 
 
 def _sampled_entries(folder: Path) -> list[Entry]:
-    chunks = (
-        stored.read_json(folder / "plan.json")["tables"] if (folder / "plan.json").exists() else []
-    )
+    plan = folder / "plan.json"
+    chunks = stored.read_json(plan)["tables"] if plan.exists() else []
     if not chunks or not all(_receipt(folder, chunk).exists() for chunk in chunks):
         raise TabgapError(f"the download of T4 into {folder} has not finished")
     faults = {chunk: stored.read_json(_receipt(folder, chunk)) for chunk in chunks}
     readable = [folder / chunk for chunk in chunks if chunk not in faults[chunk]]
-    listed = [skipped(id, reason) for each in faults.values() for id, reason in each.items()]
+    listed = [skipped(id, reason) for chunk in chunks for id, reason in faults[chunk].items()]
     return [*_chunk_entries(readable), *listed]
 
 

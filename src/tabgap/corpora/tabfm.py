@@ -64,15 +64,20 @@ class TabFM(Source):
         if self.files() or not listing.exists():
             stored.write_json(self._read_list(), listing)
         listed = stored.read_json(listing)
-        if unknown := [handle for handle in self.exclude if handle not in listed]:
-            raise TabgapError(f"exclude: {unknown[0]} is not listed; {suggest(unknown[0], listed)}")
+        for handle in self.exclude:
+            if handle not in listed:
+                raise TabgapError(f"exclude: {handle} is not listed; {suggest(handle, listed)}")
         if not self.datasets:
             _download_descriptions(listed, request.downloads)
-        wanted = [each for each in self._handles(request.downloads) if each not in self.exclude]
+        wanted = [
+            handle for handle in self._handles(request.downloads) if handle not in self.exclude
+        ]
         download_datasets(wanted, request.downloads, self.timeout)
 
     def entries(self, request: Request) -> list[Entry]:
-        return [self._entry(each, request.downloads) for each in self._handles(request.downloads)]
+        return [
+            self._entry(handle, request.downloads) for handle in self._handles(request.downloads)
+        ]
 
     def _entry(self, handle: str, downloads: Path) -> Entry:
         found = "left out by `exclude`" if handle in self.exclude else downloaded(handle, downloads)
@@ -96,22 +101,25 @@ class TabFM(Source):
 
     def _read_list(self) -> list[str]:
         """Each data set once, as `owner/slug`."""
-        lines = _get(
-            Path(self._list()).resolve().as_uri() if self.files() else self._list()
-        ).split()
-        matches = {line: _DATASET.fullmatch(line) for line in lines}
-        if wrong := [line for line, match in matches.items() if not match]:
-            raise TabgapError(f"{self._list()}: {wrong[0][:80]!r} is not a Kaggle data set")
-        return sorted({match[1] for match in matches.values() if match})
+        address = Path(self._list()).resolve().as_uri() if self.files() else self._list()
+        handles = set()
+        for line in _get(address).split():
+            match = _DATASET.fullmatch(line)
+            if not match:
+                raise TabgapError(f"{self._list()}: {line[:80]!r} is not a Kaggle data set")
+            handles.add(match[1])
+        return sorted(handles)
 
 
 def _download_descriptions(handles: list[str], downloads: Path) -> None:
     """Which data sets are for pre-training, and which columns of each are numbers or categories."""
-    if not (pretraining := downloads / "pretraining.json").exists():
+    pretraining = downloads / "pretraining.json"
+    if not pretraining.exists():
         lists = [_get(f"{PUBLISHED}/database_config/pretrain_{task}") for task in ("cls", "reg")]
         stored.write_json("\n".join(lists).split(), pretraining)
     for handle in handles:
-        if not (file := _description(handle, downloads)).exists():
+        file = _description(handle, downloads)
+        if not file.exists():
             address = f"{PUBLISHED}/meta_info/{_slug(handle)}.json"
             try:
                 about = json.loads(_get(address))["basic_info"]
@@ -146,7 +154,8 @@ def _slug(handle: str) -> str:
 def _with_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """TabFM's descriptions name columns as pandas reads them, and the reader trims their spaces."""
     names = [" ".join(name.split()) for name in columns if not name.startswith("Unnamed: ")]
-    if missing := [name for name in names if name not in table]:
+    missing = [name for name in names if name not in table]
+    if missing:
         raise UnusableTable(
             f"it lacks {len(missing)} of the {len(names)} columns that TabFM describes, such as "
             f"{missing[0]!r}; `all_columns` takes it as it is"

@@ -17,6 +17,7 @@ _csv = partial(pd.read_csv, na_values=["?"])
 _semicolons = partial(_csv, sep=";")
 _no_header = partial(_csv, header=None)
 _spaces = partial(_no_header, sep=r"\s+")
+_excel = partial(pd.read_excel, engine="openpyxl")
 
 
 def _keel(path: Path) -> pd.DataFrame:
@@ -44,9 +45,9 @@ _FILES = {
     "airfoil": _File("*.txt", _spaces),
     "boom_bikes": _File("*.csv", _csv, left_out=(0, 1, -3, -2)),
     "casp": _File("*.csv", _csv, target=0),
-    "ccpp": _File("*.xlsx", pd.read_excel),
+    "ccpp": _File("*.xlsx", _excel),
     "communities": _File("*.data", _no_header, left_out=(0, 1, 2, 3, 4)),
-    "concrete": _File("*.xlsx", pd.read_excel),
+    "concrete": _File("*.xlsx", _excel),
     "cpu_performance": _File("*.txt", _no_header, target=-2, left_out=(1, -1)),
     "electrical_grid_stability": _File("*.csv", _csv, target=-2, left_out=(-1,)),
     # The target is the fourth column plus a constant.
@@ -55,8 +56,8 @@ _FILES = {
     "insurance": _File("*.csv", _csv),
     "qsar-fish-toxicity": _File("*.csv", partial(_semicolons, header=None)),
     "qsar_aquatic_toxicity": _File("*.csv", partial(_semicolons, header=None)),
-    "real_estate_valuation": _File("*.xlsx", pd.read_excel, left_out=(0,)),
-    "residential_building": _File("*.xlsx", partial(pd.read_excel, header=1), -2, (-1,)),
+    "real_estate_valuation": _File("*.xlsx", _excel, left_out=(0,)),
+    "residential_building": _File("*.xlsx", partial(_excel, header=1), -2, (-1,)),
     "servo": _File("*.data", _no_header),
     "skillcraft1": _File("*.csv", _csv, target=1, left_out=(0,)),
     "slump_test": _File("*.txt", _csv, left_out=(0, -3, -2)),

@@ -60,7 +60,7 @@ def read_table(
     ...     frame = read_table(path)
     >>> frame.price.tolist()
     [2.5, 1.05]
-    >>> [(each["change"], each["count"]) for each in frame.attrs["changes"]]
+    >>> [(row["change"], row["count"]) for row in frame.attrs["changes"]]
     [('total or other summary row left out', 1), ('text read as numbers', 2)]
     """
     return read_path(Path(path), ReadOptions.checked(dict(options)), max_rows)[0]

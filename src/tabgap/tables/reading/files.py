@@ -109,9 +109,10 @@ class TableFile:
             else:
                 check_size(self.path.stat().st_size)
                 stream = stack.enter_context(self.path.open("rb"))
-            if unpack := self._unpack:
-                stream = io.BufferedReader(_Limited(stack.enter_context(unpack(stream)), stream))
-            if seekable and (self.member or unpack):
+            if self._unpack:
+                unpacked = stack.enter_context(self._unpack(stream))
+                stream = io.BufferedReader(_Limited(unpacked, stream))
+            if seekable and (self.member or self._unpack):
                 packed, stream = stream, stack.enter_context(SpooledTemporaryFile(64 * _BLOCK))
                 shutil.copyfileobj(packed, stream, _BLOCK)
                 stream.seek(0)

@@ -28,18 +28,18 @@ def _as_stored(
     held: Held, columns: list, names: list[str], categorical: Container[str], reading: Reading
 ) -> Held:
     is_declared, names = [name in categorical for name in names], distinct_names(names)
-    for at, name in enumerate(names):
-        column = without_given_missing(name, columns[at].combine_chunks(), reading)
+    for position, name in enumerate(names):
+        column = without_given_missing(name, columns[position].combine_chunks(), reading)
         if types.is_timestamp(column.type):
             try:
                 pc.min_max(column).as_py()
             except OverflowError:  # pandas would fail on such a year later
                 column = pa.array(map(_as_text, column), TEXT)
-        if is_declared[at] or name in reading.options.text_columns:
+        if is_declared[position] or name in reading.options.text_columns:
             column = column.cast(TEXT)
         elif column.type == TEXT:
             column = lossless_numbers(name, column, reading)
-        columns[at] = column.dictionary_encode() if is_declared[at] else column
+        columns[position] = column.dictionary_encode() if is_declared[position] else column
     return replace(held, table=pa.table(columns, names))
 
 
@@ -54,7 +54,7 @@ def read_parquet(reading: Reading) -> Held:
         )
         meta = parquet.metadata
         check_shape(meta.num_columns, meta.num_rows)
-        size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
+        size = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
         check_size(size)
         row_bytes = max(size // max(meta.num_rows, 1), 8 * meta.num_columns, 1)
         rows = min((32 << 20) // row_bytes + 1, 1 << 16)
@@ -92,13 +92,13 @@ def _arrow_batches(file: TableFile) -> Iterator[pa.RecordBatch]:
 
 
 def read_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Reading) -> Held:
-    tables = (pa.table(list(map(_plain, each.columns)), schema.names) for each in batches)
+    tables = (pa.table(list(map(_plain, batch.columns)), schema.names) for batch in batches)
     held = hold(tables, pa.Table.take, reading.max_rows, len(schema))
     declared = {field.name for field in schema if types.is_dictionary(field.type)}
     # Of a categorical of numbers, Parquet keeps no trace but pandas' own note, which may be broken.
     with suppress(ValueError, TypeError, KeyError):
         noted = schema.pandas_metadata["columns"]
-        declared |= {each["field_name"] for each in noted if each["pandas_type"] == "categorical"}
+        declared |= {note["field_name"] for note in noted if note["pandas_type"] == "categorical"}
     for field in (field for field in schema if types.is_nested(field.type)):
         reading.count("nested values read as text", str(field.type), field.name, len(held.keys))
     return _as_stored(held, held.table.columns, schema.names, declared, reading)
@@ -137,12 +137,12 @@ def read_json_lines(reading: Reading) -> Held:
     # A key may come only in rows that are not held.
     columns = held.table.columns[: len(kinds)]
     columns += [pa.chunked_array([pa.nulls(len(held.keys), TEXT)])] * (len(kinds) - len(columns))
-    for at, (key, found) in enumerate(kinds.items()):
+    for position, (key, found) in enumerate(kinds.items()):
         found.discard(type(None))
         if found <= {int, float}:
-            columns[at] = cast_numbers(columns[at])
+            columns[position] = cast_numbers(columns[position])
         elif found == {bool}:
-            columns[at] = pc.equal(columns[at], "True")
+            columns[position] = pc.equal(columns[position], "True")
         elif found != {str}:
             example = ", ".join(sorted(kind.__name__ for kind in found))
             reading.count("nested or mixed values read as text", example, key, len(held.keys))
@@ -203,10 +203,10 @@ def _arff_row(number: int, row: list[str], zeros: list[str], reading: Reading) -
         pairs, row = row[1:], zeros.copy()
         if len(pairs) % 2 == 0 or pairs.pop() != "}":
             raise UnusableTable(f"line {number} is not a whole sparse row")
-        for at, value in zip(pairs[::2], pairs[1::2], strict=True):
-            if not at.isdecimal() or len(at) > 9 or int(at) >= len(row):
-                raise UnusableTable(f"line {number}: {at[:40]!r} is not an attribute's number")
-            row[int(at)] = value
+        for index, value in zip(pairs[::2], pairs[1::2], strict=True):
+            if not index.isdecimal() or len(index) > 9 or int(index) >= len(row):
+                raise UnusableTable(f"line {number}: {index[:40]!r} is not an attribute's number")
+            row[int(index)] = value
     if len(row) != len(zeros):
         raise UnusableTable(
             f"line {number} has {len(row)} values for {len(zeros)} attributes; "

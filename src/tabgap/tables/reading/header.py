@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 from statistics import median_low
@@ -32,22 +33,28 @@ class Form:
         self.filled = median_low(map(filled, self._sample))
         self._reach = median_low(map(_reach, self._sample))
         self.width = max(map(len, self._sample))
-        self._seen = [Counter(_column(self._rows[1:], at)) for at in range(min(self.width, 200))]
+        places = range(min(self.width, 200))
+        self._seen = [Counter(_column(self._rows[1:], place)) for place in places]
         self.kinds: dict[int, str] = {}
         """By position, the columns that mostly hold numbers, or dates, or true and false."""
-        for at in range(len(self._seen)):
-            kinds = Counter(filter(None, map(self._kind, _column(self._sample, at))))
+        for place in places:
+            kinds = Counter(filter(None, map(self._kind, _column(self._sample, place))))
             kind, count = kinds.most_common(1)[0] if kinds else ("text", 0)
             if kind != "text" and 2 * count > kinds.total():
-                self.kinds[at] = kind
+                self.kinds[place] = kind
 
     def _kind_of(self, cell: str) -> str:
         cell = cell.strip()
         if cell in self._missing or BLANK.fullmatch(cell) or _ABSENT.fullmatch(cell):
             return ""
-        if (number := parse_number(cell)) and not number.unit:
+        number = parse_number(cell)
+        if number and not number.unit:
             return "number"
         return "date or flag" if _DATE.fullmatch(cell) else "text"
+
+    def _typed_cells(self, row: Row) -> Iterator[tuple[int, str, str]]:
+        """The place, the cell and the column's kind, in each column of numbers or dates."""
+        return ((place, row[place], kind) for place, kind in self.kinds.items() if place < len(row))
 
     def spans(self, row: Row) -> bool:
         """False for a title, a comment, or a detail such as `Exported:, 2024-01-31`."""
@@ -58,25 +65,25 @@ class Form:
 
     def fits(self, row: Row) -> bool:
         """Whether it has a number or a date in a column of them."""
-        return any(self._kind(row[at]) == kind for at, kind in self.kinds.items() if at < len(row))
+        return any(self._kind(cell) == kind for _, cell, kind in self._typed_cells(row))
 
     def misfits(self, row: Row) -> set[str]:
         """Its cells that stand out in a column of numbers or dates, and do not come again there."""
-        cells = ((at, row[at]) for at in self.kinds if at < len(row))
-        odd = [(at, cell) for at, cell in cells if self._kind(cell) not in ("", self.kinds[at])]
+        cells = self._typed_cells(row)
+        odd = [(place, cell) for place, cell, kind in cells if self._kind(cell) not in ("", kind)]
         others = [other for other in self._sample if other != row] if odd else []
-        return {cell for at, cell in odd if cell not in _column(others, at)}
+        return {cell for place, cell in odd if cell not in _column(others, place)}
 
     def labels(self, row: Row) -> list[int]:
         """The columns of text in which it has a value."""
         cells = enumerate(row[: len(self._seen)])
-        return [at for at, cell in cells if at not in self.kinds and self._kind(cell)]
+        return [place for place, cell in cells if place not in self.kinds and self._kind(cell)]
 
     def recurring(self, row: Row) -> int:
         """How many of its labels other rows have too. Values come again, and names do not."""
         copies = self._rows[1:].count(row)
         copies = 0 if copies > max(len(self._rows) / 8, 3) else copies  # too many for page headers
-        return sum(self._seen[at][row[at]] > copies for at in self.labels(row))
+        return sum(self._seen[place][row[place]] > copies for place in self.labels(row))
 
     def is_names(self, row: Row, fewest: int) -> bool:
         """Whether it has no number, no known label, and `fewest` words (not codes) for numbers."""
@@ -98,7 +105,7 @@ class Form:
         return self.fits(row) and not self.misfits(row) and not has_index
 
     def _is_series(self, row: Row) -> bool:
-        cells = [row[at] for at, kind in self.kinds.items() if kind == "number" and at < len(row)]
+        cells = [cell for _, cell, kind in self._typed_cells(row) if kind == "number"]
         values = [number.value() for number in map(parse_number, cells) if number]
         steps = {after - before for before, after in pairwise(values)}
         if not cells or len(values) < len(cells) or (steps and min(steps) <= 0 <= max(steps)):
@@ -119,7 +126,7 @@ class Form:
                 return True
         if has_numbers or not words or len(row) < 2:
             return False
-        if all(row[at : at + 1] == header[at : at + 1] for at in self.labels(row)):
+        if all(row[place : place + 1] == header[place : place + 1] for place in self.labels(row)):
             return len(words) > 1 or bool(self.labels(header) or _UNIT.fullmatch(min(words)))
         are_units = 2 * sum(map(bool, map(_UNIT.fullmatch, words))) >= len(words)
         return self.is_names(row, 1 if are_units else 3)
@@ -127,19 +134,24 @@ class Form:
 
 def find_header(rows: dict[int, Row], form: Form) -> tuple[Row | None, int | None, int]:
     """The names, their row and the first row of data, among the rows that are not empty."""
-    wide = next((at for at, row in rows.items() if form.spans(row)), min(rows))
+    wide = next((line for line, row in rows.items() if form.spans(row)), min(rows))
     # A few rows of details, such as `Rows,80`, end at an empty row with names below it.
-    apart = (at for at in list(rows)[1:6] if at - 1 not in rows and form.spans(rows[at]))
-    wide = next((at for at in apart if at + 1 in rows and form.is_names(rows[at], 1)), wide)
-    if form.is_data(first := rows[wide]):
-        data = (at for at, row in rows.items() if row[0][-1:] != ":" and form.is_data(row))
+    for line in list(rows)[1:6]:
+        starts_a_run = line - 1 not in rows and line + 1 in rows
+        if starts_a_run and form.spans(rows[line]) and form.is_names(rows[line], 1):
+            wide = line
+            break
+    first = rows[wide]
+    if form.is_data(first):
+        data = (line for line, row in rows.items() if row[0][-1:] != ":" and form.is_data(row))
         return None, None, next(data, wide)
-    below = [at for at in rows if at > wide]
-    levels = [wide, *takewhile(lambda at: form.continues_header(rows[at], first), below)]
-    header = max(levels, key=lambda at: (rows[at][0][:1] != "#", len(set(rows[at]) - {""})))
+    below = [line for line in rows if line > wide]
+    levels = [wide, *takewhile(lambda line: form.continues_header(rows[line], first), below)]
+    header = max(levels, key=lambda line: (rows[line][0][:1] != "#", len(set(rows[line]) - {""})))
     names, start = rows[header], levels[-1] + 1
     # Below a header of several levels, pandas gives the index's names a row of their own.
-    index = list(takewhile(bool, after := rows.get(start, [])))
+    after = rows.get(start, [])
+    index = list(takewhile(bool, after))
     if len(levels) > 1 and len(index) == filled(after) > 0 and not any(names[: len(index)]):
         return [*index, *names[len(index) :]], header, start + 1
     return names, header, start
@@ -187,9 +199,9 @@ def _first_run(rows: list[Row]) -> list[Row]:
     return wide if len(wide) > 1 else list(filter(any, rows))
 
 
-def _column(rows: list[Row], at: int) -> list[str]:
-    return [row[at] for row in rows if at < len(row)]
+def _column(rows: list[Row], place: int) -> list[str]:
+    return [row[place] for row in rows if place < len(row)]
 
 
 def _reach(row: Row) -> int:
-    return max(at for at, cell in enumerate(row, 1) if cell)
+    return max(place for place, cell in enumerate(row, 1) if cell)

@@ -43,7 +43,8 @@ class Layout:
             reading.count("row left out by `skip_rows`", _quoted(row))
         head = _read_head(rows)
         stripped = [[cell.strip() for cell in row] for row in head]
-        if not (lines := {at: row for at, row in enumerate(stripped) if any(row)}):
+        lines = {number: row for number, row in enumerate(stripped) if any(row)}
+        if not lines:
             raise UnusableTable("is empty")
         self._form = Form(stripped, markers(options))
         if options.header is None:
@@ -66,8 +67,9 @@ class Layout:
         self._start = options.skip_rows + start + 1
         place = "no header" if header is None else f"header in row {options.skip_rows + header + 1}"
         reading.notes += [place, f"data from row {self._start}"]
-        for at in (at for at in lines if at < start and at != header):
-            reading.count("title, units or other row above the data left out", _quoted(lines[at]))
+        for number, row in lines.items():
+            if number < start and number != header:
+                reading.count("title, units or other row above the data left out", _quoted(row))
         self.names = self._complete(names, lines.get(start - 1, []))
 
     def _complete(self, names: Row | None, above: Row) -> Row:
@@ -77,7 +79,7 @@ class Layout:
         is_header = names or (filled(above) > 1 and not COMMENT.match(above[0]))
         extra = [row[len(top) :] for row in data]
         if not (self._delimiter and is_header and all(extra) and any(map(any, extra))):
-            return names or [f"column_{at + 1}" for at in range(width)]
+            return names or [f"column_{number}" for number in range(1, width + 1)]
         # R gives its row names no name. They never repeat, and are not measurements.
         first = {row[0] for row in data if not re.fullmatch(r"-?\d+\.\d+", row[0])}
         if names and self._delimiter != "," and width == len(names) + 1 and len(first) == len(data):
@@ -98,7 +100,8 @@ class Layout:
         held = replace(held, table=_without_side_notes(table, names, reading))
         changes = dict(reading.changes)
         typed = type_columns(held.table, delimiter or ",", reading)
-        if count := _count_summary_rows(held, typed):
+        count = _count_summary_rows(held, typed)
+        if count:
             reading.changes = changes  # the columns are typed again, without these rows
             example = _quoted([column[-count].as_py() for column in held.table.columns])
             reading.count("total or other summary row left out", example, count=count)
@@ -135,7 +138,8 @@ class Layout:
         for number, row in enumerate(chain(self._first, self._rest), self._start):
             is_ragged = len(row) != width and self._delimiter is not None
             has_word = probe < len(row) and row[probe][:1].isalpha()  # a quick test, for speed
-            if not (cells := filled(row)):
+            cells = filled(row)
+            if not cells:
                 is_apart = number > self._start and not is_double_spaced
                 count("empty row left out", f"row {number}")
             elif row[0] in firsts and row in repeats:
@@ -150,10 +154,10 @@ class Layout:
             ):
                 waiting.append((number, row, is_apart))
             else:
-                for at, late, apart in waiting:
-                    if filled(late) > 1 and form.is_names(late, 2 - apart):
-                        raise UnusableTable(f"row {at} looks like the header of {_SECOND_TABLE}")
-                    yield self._checked(at, late)
+                for line, late, was_apart in waiting:
+                    if filled(late) > 1 and form.is_names(late, 1 if was_apart else 2):
+                        raise UnusableTable(f"row {line} looks like the header of {_SECOND_TABLE}")
+                    yield self._checked(line, late)
                 waiting, is_apart = [], False
                 yield self._checked(number, row) if is_ragged else row
 
@@ -212,48 +216,57 @@ def _quoted(row: Row) -> str:
 def _without_side_notes(table: pa.Table, names: Row, reading: Reading) -> pa.Table:
     """Name the columns. An empty, nameless column parts the table from what lies beside it."""
     names = names + [""] * (table.num_columns - len(names))
-    rows = [np.flatnonzero(pc.not_equal(each, "").fill_null(False)) for each in table.columns]
-    runs = groupby(range(len(names)), key=lambda at: bool(names[at] or len(rows[at])))
+    rows = [np.flatnonzero(pc.not_equal(column, "").fill_null(False)) for column in table.columns]
+    runs = groupby(range(len(names)), key=lambda place: bool(names[place] or len(rows[place])))
     blocks = [list(run) for is_used, run in runs if is_used]
     kept = list(range(blocks[0][0], len(names)))
     reading.count("empty column before the table left out", "", count=kept[0])
     for block in blocks:
-        ends_early = max(rows[at].max(initial=0) for at in block) < len(table) - 3
-        for at in block:
+        ends_early = max(rows[place].max(initial=0) for place in block) < len(table) - 3
+        for place in block:
             is_aside = ends_early and len(blocks) > 1
-            if is_aside or (not names[at] and len(rows[at]) < len(table) / 10):
-                cells = table[at].take(rows[at][:20]).to_pylist()
+            if is_aside or (not names[place] and len(rows[place]) < len(table) / 10):
+                cells = table[place].take(rows[place][:20]).to_pylist()
                 if not any(map(parse_number, cells)):
-                    reading.count("column of notes left out", names[at] or cells[0])
-                    kept.remove(at)
+                    reading.count("column of notes left out", names[place] or cells[0])
+                    kept.remove(place)
                 elif is_aside:
-                    raise UnusableTable(f"column {at + 1} looks like part of {_SECOND_TABLE}")
-    return table.select(kept).rename_columns(distinct_names(names[at] for at in kept))
+                    raise UnusableTable(f"column {place + 1} looks like part of {_SECOND_TABLE}")
+    return table.select(kept).rename_columns(distinct_names(names[place] for place in kept))
 
 
 def _count_summary_rows(held: Held, typed: pa.Table) -> int:
     """How many of the last rows are a total or a mean, or statistics and notes that go with one."""
-    numeric = [each for each in typed.columns if each.type in (pa.int64(), pa.float64())]
+    numeric = [column for column in typed.columns if column.type in (pa.int64(), pa.float64())]
     if not numeric:
         return 0
-    numbers = np.array([each.to_numpy() for each in numeric], float)
+    numbers = np.array([column.to_numpy() for column in numeric], float)
     numbers[np.abs(numbers) > 1e150] = np.nan  # their squares would overflow
     block: list[tuple[np.ndarray, str | None]] = []
     found = 0
     for count in range(1, min(TAIL, len(typed) - 2) + 1):
         if np.isnan(numbers[:, -count]).all():
             continue
-        cells = ((column, column[-count].as_py() or "") for column in held.table.columns[:20])
-        # A label that the data uses too, as Total is beside Male and Female, says nothing.
-        own = (c for column, c in cells if _SUMMARY.match(c) and column.to_pylist().count(c) == 1)
-        if not (label := _SUMMARY.match(next(own, ""))) and block:
+        label = _summary_label(held.table, -count)
+        if block and not label:
             break
-        block.append((numbers[:, -count], label.lastgroup if label else None))
+        block.append((numbers[:, -count], label))
         if any(_summarises(*row, numbers[:, :-count], held.total - count) for row in block):
             found = count
         elif not label:
             break
     return found
+
+
+def _summary_label(table: pa.Table, row: int) -> str | None:
+    """The kind of summary that a row says it is."""
+    for column in table.columns[:20]:
+        cell = column[row].as_py() or ""
+        label = _SUMMARY.match(cell)
+        # A label that the data uses too, as Total is beside Male and Female, says nothing.
+        if label and column.to_pylist().count(cell) == 1:
+            return label.lastgroup
+    return None
 
 
 def _summarises(row: np.ndarray, label: str | None, above: np.ndarray, rows: int) -> bool:
@@ -269,7 +282,7 @@ def _summarises(row: np.ndarray, label: str | None, above: np.ndarray, rows: int
         is_plain = abs(value) > 2 * np.abs(terms).max() and np.count_nonzero(terms) >= 8
         if not label and not is_plain:
             continue
-        digits = next((at for at in range(9) if round(value, at) == value), 9)
+        digits = next((places for places in range(9) if round(value, places) == value), 9)
         rounding = 0.6 / 10 ** max(digits, int((terms % 1).any()))
         slack = min(abs(value) / 1000 + error * rows * np.nan_to_num(column).std(), abs(value) / 4)
         if is_plain or (label == "sum" and np.count_nonzero(terms) > 1):

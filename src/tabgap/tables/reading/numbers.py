@@ -62,7 +62,8 @@ def parse_number(cell: str) -> Number | None:
     """
     if len(cell) > 60:
         return None
-    if not (parts := _PARTS.fullmatch(cell.translate(_PLAIN_SIGNS))):
+    parts = _PARTS.fullmatch(cell.translate(_PLAIN_SIGNS))
+    if not parts:
         cell = re.sub(r"^[$£¥€] *-$|^- *€$", "0", cell)  # an accountant's zero
         is_number = re.fullmatch(r"(?ai)0|[-+]?inf(inity)?", cell)
         return Number(dict.fromkeys(".,", float(cell))) if is_number else None
@@ -82,7 +83,7 @@ class _Numbers(dict[str, Number]):
     @property
     def mark(self) -> str | None:
         """The decimal mark that most of the cells show, if any shows one."""
-        shown = Counter(min(each.values) for each in self.values() if len(each.values) == 1)
+        shown = Counter(min(number.values) for number in self.values() if len(number.values) == 1)
         return shown.most_common(1)[0][0] if shown else None
 
     @property
@@ -127,7 +128,8 @@ def lossless_numbers(name: str, cells: pa.Array, reading: Reading) -> pa.Array:
     """Stored text as numbers, if each cell is one, dressed like the rest, and none merge."""
     numbers, given = _Numbers(), reading.options.decimal
     for cell in filter(None, map(pa.StringScalar.as_py, cells.unique())):
-        if not (number := parse_number(cell)) or _PADDED.match(cell) or _BAND.fullmatch(cell):
+        number = parse_number(cell)
+        if not number or _PADDED.match(cell) or _BAND.fullmatch(cell):
             return cells
         numbers[cell] = number
     dresses = {re.sub(r"[-+−\d.,'\s()]|(?<=\d)[eE](?=[-+\d])", "", cell) for cell in numbers}
@@ -148,7 +150,8 @@ def without_given_missing(name: str, column: pa.Array, reading: Reading) -> pa.A
 
 def type_columns(table: pa.Table, delimiter: str, reading: Reading) -> pa.Table:
     """Understand the cells of a CSV file or a sheet, which are all text."""
-    options, columns, found, signs = reading.options, {}, {}, set()
+    options = reading.options
+    columns, found, gaps, signs = {}, {}, {}, set()
     for name, column in zip(table.column_names, table.columns, strict=True):
         cells = pc.utf8_trim_whitespace(column.combine_chunks())
         columns[name] = cells = _blank(name, cells, markers(options), reading)
@@ -159,18 +162,21 @@ def type_columns(table: pa.Table, delimiter: str, reading: Reading) -> pa.Table:
             continue
         if len(blanks) == 1 and not len(rest):
             columns[name] = _blank(name, cells, blanks, reading)
-        elif numbers := _find_numbers(name, rest, options):
-            found[name] = (*numbers, blanks)
+            continue
+        numbers_and_strays = _find_numbers(name, rest, options)
+        if numbers_and_strays:
+            found[name], strays = numbers_and_strays
+            gaps[name] = blanks, strays
             # A dash or dot that means missing among the file's numbers does among its labels too.
             signs |= {blank for blank in blanks if not any(map(str.isalpha, blank))}
 
-    marks = _decimal_marks({name: each[0] for name, each in found.items()}, delimiter, options)
+    marks = _decimal_marks(found, delimiter, options)
     for name, cells in columns.items():
         if name not in marks:
             _count(name, table[name], pc.not_equal(table[name], cells), "label trimmed", reading)
             columns[name] = _labels(name, cells, signs, reading)
             continue
-        spelt, strays, blanks = found[name]
+        spelt, (blanks, strays) = found[name], gaps[name]
         cells = _blank(name, _blank(name, cells, blanks, reading), strays, reading, "text")
         dress = r"[^-+\d.eE]" if marks[name] == "." else r"[^-\d]"
         _count(name, cells, pc.match_substring_regex(cells, dress), "text read as numbers", reading)
@@ -196,9 +202,13 @@ def _find_numbers(
         return None
 
     counts = Counter(cells.tolist())
-    parsed = {cell: number for cell in counts if (number := parse_number(cell))}
-    unit = Counter(parsed[c].unit for c in counts.elements() if c in parsed).most_common(1)[0][0]
-    numbers = _Numbers({cell: each for cell, each in parsed.items() if each.unit in (unit, "")})
+    attempts = {cell: parse_number(cell) for cell in counts}
+    parsed = {cell: number for cell, number in attempts.items() if number}
+    units = Counter(parsed[cell].unit for cell in counts.elements() if cell in parsed)
+    unit = units.most_common(1)[0][0]
+    numbers = _Numbers(
+        {cell: number for cell, number in parsed.items() if number.unit in (unit, "")}
+    )
     strays = Counter({cell: count for cell, count in counts.items() if cell not in numbers})
     values = {number.value() for number in numbers.values()}
     are_whole, share = not any(value % 1 for value in values), 1 - strays.total() / len(cells)
@@ -239,7 +249,7 @@ def _decimal_marks(
     marks = {}
     for name, numbers in found.items():
         mark = numbers.mark or given.decimal or (next(iter(shown)) if len(shown) == 1 else None)
-        unclear = [cell for cell, each in numbers.items() if len(set(each.values.values())) > 1]
+        unclear = [cell for cell, number in numbers.items() if len(set(number.values.values())) > 1]
         if name in doubtful:
             if shown or given.decimal or numbers.spells_a_value_twice:
                 continue
@@ -284,6 +294,7 @@ def _blank(
 
 
 def _count(name: str, cells: pa.Array, which: pa.Array, change: str, reading: Reading) -> None:
-    if len(changed := cells.filter(which)):
+    changed = cells.filter(which)
+    if len(changed):
         changed = changed.filter(pc.not_equal(changed.cast(TEXT), ""))  # these were missing already
         reading.count(change, "".join(map(str, changed[:1].to_pylist())), name, len(changed))

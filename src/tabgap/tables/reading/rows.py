@@ -111,7 +111,9 @@ def hold_rows(rows: Iterable[Sequence[Any]], width: int, max_rows: int | None) -
     starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets)
     width = max(width, lengths.max())
     check_shape(width, absent=len(lists) * width - lengths.sum())
-    columns = [lists.values.take(pa.array(starts + at, mask=lengths <= at)) for at in range(width)]
+    columns = [
+        lists.values.take(pa.array(starts + place, mask=lengths <= place)) for place in range(width)
+    ]
     return replace(held, table=pa.table(columns, names=[""] * width))
 
 
@@ -143,8 +145,8 @@ def spell(value: object) -> str | None:
 def distinct_names(names: Iterable[str]) -> list[str]:
     """As pandas gives them: a blank is `Unnamed: 0`, and a second `a` is `a.1`."""
     repeats: dict[str, int] = {}
-    for at, given in enumerate(names):
-        name = stem = " ".join(given.split()) or f"Unnamed: {at}"
+    for position, given in enumerate(names):
+        name = stem = " ".join(given.split()) or f"Unnamed: {position}"
         while name in repeats:
             repeats[stem] += 1
             name = f"{stem}.{repeats[stem]}"

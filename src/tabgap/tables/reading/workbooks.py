@@ -225,7 +225,7 @@ def _unmerged(rows: Iterable[Row], merged: list[Range], reading: Reading) -> Ite
     waiting = sorted(merged, reverse=True)
     active: list[tuple[int, int, int, str]] = []
     for number, row in enumerate(rows, 1):
-        active = [each for each in active if each[0] >= number]
+        active = [span for span in active if span[0] >= number]
         while waiting and waiting[-1][0] <= number:
             _, bottom, left, right = waiting.pop()
             if left < len(row) and row[left] and (filled(row) > 1 or right - left == 1):
@@ -239,12 +239,12 @@ def _unmerged(rows: Iterable[Row], merged: list[Range], reading: Reading) -> Ite
 
 def _with_dates(table: pa.Table, reading: Reading) -> pa.Table:
     """A date that lost its format is a count of days. Its name and its range give it away."""
-    for at, name in enumerate(table.column_names):
-        if _DATE_NAME.search(name) and table[at].type in (pa.int64(), pa.float64()):
-            days = table[at].to_pandas()
+    for position, name in enumerate(table.column_names):
+        if _DATE_NAME.search(name) and table[position].type in (pa.int64(), pa.float64()):
+            days = table[position].to_pandas()
             if days.count() and days.dropna().between(20_000, 60_000).all():  # 1954 to 2064
                 dates = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s")
-                table = table.set_column(at, name, pa.array(dates.astype("str"), TEXT))
+                table = table.set_column(position, name, pa.array(dates.astype("str"), TEXT))
                 reading.count(
                     "day numbers read as dates", f"{days.min():g}", name, int(days.count())
                 )
