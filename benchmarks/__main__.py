@@ -5,8 +5,8 @@ import sys
 
 ALL = """
     features coverage intervals first_run equivalence grid fitted scale faults large_files
-    fuzz_reader kinship drawing diagnosis cluster round_trip real_files training predictors loop
-    stream verdict orders task_lists
+    fuzz_reader kinship drawing diagnosis cluster round_trip real_files training loop
+    stream verdict orders predictors task_lists
 """
 
 missed = []

@@ -1,138 +1,112 @@
-"""Which cheap measure of a prior predicts the score of its models?
+"""Does the order of priors hold from study to study, and does a prior's gap predict its place?
 
-The measures, the priors and their halves were fixed before any of these priors was scored. One
-measure is chosen on the first half, and is reported on the second, which shares no generator with
-it. All of it is at the `quick` budget, on the tuning tasks. It takes about 45 CPU minutes, and goes
-on from where it was stopped. The priors of extras that are not installed are left out.
+Give the results folders of finished `leaderboard` or `train` runs, such as those of several
+learners and budgets. Nothing is trained. A name must stand for the same prior in every folder.
+The measures were fixed before the field's priors were scored. The first two are the paper's.
 """
 
-import subprocess
 import sys
-from importlib.util import find_spec
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 from scipy import stats
 
-from benchmarks.harness import FOLDER, ROOT, report
+from benchmarks.harness import FOLDER, ROOT
 from tabgap import stored
-from tabgap.features import task, traits
-from tabgap.features.profile import FeatureSettings, Profile
-from tabgap.training.prior_tables import read_drawn
+from tabgap.holm import holm
 
-HERE = FOLDER / "predictors"
-MEASURES = {
-    "gap_full": "the gap in the paper's features",
-    "gap_columns": "the gap in columns",
-    "gap_dependence": "the gap in dependence",
-    "gap_targets": "the gap in targets",
-    "gap_parts": "the mean of those three",
-    "reach": "reach",
-    "learnable": "the learnable share",
-    "best_auc": "the best simple model's mean AUC",
-    "nonlinear": "the share of learnable targets that are nonlinear",
-    "distance_full": "the tasks' distance to the training tables, in the paper's features",
-    "distance_traits": "the same in traits",
-    "distance_task": "the same in targets",
-}
+MEASURES = ["gap_full", "reach", "gap_columns", "gap_dependence", "gap_targets", "learnable"]
+STUDIES = ("leaderboard", "leaderboard_regression", "train")
+FEWEST_PRIORS = 4
 
 
-def setting(source, **params):
-    return {"source": source, "params": params}
+def spearman(first, second):
+    """ρ over the priors that both have, with its 95% interval and a two-sided permutation p.
 
-
-def learnable(prior):
-    return setting("filter", prior=prior, learnable=True)
-
-
-def example(file):
-    return {"source": "python", "function": f"{ROOT}/examples/{file}.py:sample"}
-
-
-# By generator, each prior's config entry. None stands for a built-in name, or a fitted row.
-CHOSEN_ON = {
-    "tabicl_v1": dict.fromkeys(["tabicl_v1", "tabicl_v1_mlp", "tabicl_v1_tree", "fitted_tabicl_v1"])
-    | {"v1_learnable": learnable("tabicl_v1"), "v1_binary": setting("tabicl_v1", max_classes=2)},
-    "forest": dict.fromkeys(["forest", "fitted_forest"])
-    | {"forest_shallow": setting("forest", max_depth=3), "forest_learnable": learnable("forest")},
-    "tabpfn": {"tabpfn_v1": None, "tabpfn_learnable": learnable("tabpfn_v1")},
-    "real": {"real_targets": None, "real_learnable": learnable("real_targets")},
-}
-REPORTED_ON = {
-    "tabicl_v2": dict.fromkeys(["tabicl_v2", "tabicl_v2_unfiltered", "fitted_tabicl_v2"])
-    | {"v2_small_graphs": setting("tabicl_v2", max_n_nodes=4)},
-    "example": {"example": example("my_prior"), "fitted_example": None}
-    | {f"step_{step}": example(f"design/step_{step}") for step in (1, 2, 3)},
-    "synthefy_nori": {"nori": None, "nori_learnable": learnable("nori")},
-    "tabgap_v1": dict.fromkeys(["tabgap_v1", "fitted_tabgap_v1"])
-    | {"own_learnable": learnable("tabgap_v1")},
-}
-
-
-def installed(half):
-    absent = {name for name in ("tabpfn", "synthefy_nori") if not find_spec(name)}
-    absent |= set(sys.argv[1:])
-    if left_out := absent & half.keys():
-        print(f"left out: {', '.join(left_out)}")
-    return {name: of for generator in half.keys() - absent for name, of in half[generator].items()}
-
-
-def run(priors):
-    names = sorted(priors)
-    board = {
-        "priors": [name for name in names if not name.startswith("fitted_")],
-        "fitted": [name.removeprefix("fitted_") for name in names if name.startswith("fitted_")],
-        "budget": "quick",
-        "part": "tuning",
-        "tables": 200,
-    }
-    config = {"corpora": {name: of for name, of in priors.items() if of}, "leaderboard": board}
-    stored.write_text(yaml.safe_dump(config), HERE / "config" / "config.yaml")
-    subprocess.run([sys.executable, "-m", "tabgap", "run", "leaderboard"], cwd=HERE, check=True)
-
-
-def of_targets(prior):
-    tables, _ = read_drawn(list(HERE.glob(f"results/models/leaderboard/{prior}/*/tables-*")))
-    vectors = [task.task(Profile(table, FeatureSettings()))[:1] for table in tables.values()]
-    values = traits.readings("task", np.vstack(vectors))
-    return {name: np.nanmean(values[f"{name}_class"]) for name in ("best_auc", "nonlinear")}
-
-
-def measured():
-    board, by_task = (
-        stored.read_frame(HERE / f"results/tables/leaderboard{end}.parquet").set_index("prior")
-        for end in ("", "_by_task")
+    The interval is Fisher's, with Bonett and Wright's variance. Variants of one generator are
+    alike, so it is if anything too narrow, and p too small.
+    """
+    both = pd.concat([first, second], axis=1).dropna()
+    if len(both) < FEWEST_PRIORS or both.nunique().min() < 2:
+        return {"priors": len(both), "rho": np.nan, "low": np.nan, "high": np.nan, "p": np.nan}
+    ranks, others = stats.zscore(both.rank().to_numpy()).T
+    test = stats.permutation_test(
+        (ranks,),
+        lambda shuffled, axis: np.mean(shuffled * others, axis=axis),
+        permutation_type="pairings",
+        n_resamples=50_000,
+        random_state=0,
     )
-    board["gap_parts"] = board[["gap_columns", "gap_dependence", "gap_targets"]].mean(axis=1)
-    distances = by_task.pivot_table("distance", "prior", "feature_set", "median")
-    targets = pd.DataFrame(map(of_targets, board.index), board.index)
-    return board.join([distances.add_prefix("distance_"), targets])
+    rho = float(np.clip(test.statistic, -1, 1))
+    low = high = np.nan  # a perfect order has no such interval
+    if not np.isclose(abs(rho), 1):
+        spread = np.sqrt((1 + rho**2 / 2) / (len(both) - 3))
+        low, high = np.tanh(stats.norm.interval(0.95, np.arctanh(rho), spread))
+    return {"priors": len(both), "rho": rho, "low": low, "high": high, "p": test.pvalue}
 
 
-def main():
-    halves = {"chosen on": installed(CHOSEN_ON), "reported on": installed(REPORTED_ON)}
-    run(halves["chosen on"] | halves["reported on"])
-    board = measured()
-    print(board[["score", *MEASURES]].round(3).to_string())
-    rho = pd.DataFrame(
-        {
-            name: board.loc[list(half), list(MEASURES)].corrwith(board.score, method="spearman")
-            for name, half in (halves | {"all": board.index}).items()
-        }
-    )
-    print(rho.rename(index=MEASURES).round(2).to_string())
-    print(stored.read_frame(HERE / "results/tables/leaderboard_coverage.parquet").round(3))
+def merits(results):
+    """By prior, higher for the better one, whichever way the metric runs. `results` is in order."""
+    return pd.Series(-np.arange(len(results)), results.prior)
 
-    best = rho["chosen on"].abs().idxmax()
-    held_out = rho["reported on"][best] * np.sign(rho["chosen on"][best])
-    # Fisher's interval, with Fieller's variance for ranks. Variants of one generator are alike, so
-    # it is if anything too narrow.
-    spread = np.sqrt(1.06 / (len(halves["reported on"]) - 3))
-    low, high = np.tanh(stats.norm.interval(0.95, np.arctanh(held_out), spread))
-    shown = f"{held_out:.2f} [{low:.2f}, {high:.2f}]"
-    return report(f"held-out ρ of {MEASURES[best]}", shown, "0.8", held_out >= 0.8)
+
+def flips(first, second):
+    """Each pair whose order differs, as (the better in `first`, the better in `second`)."""
+    shared = [prior for prior in first.index if prior in second.index]
+    return [pair for pair in combinations(shared, 2) if second[pair[0]] < second[pair[1]]]
+
+
+def lead(results, differences, pair):
+    """The first's score less the second's, with the p of that pair if the study tested it."""
+    scores = results.set_index("prior").score
+    tested = differences.p[differences.prior.isin(pair) & differences.minus.isin(pair)]
+    p = f"p = {tested.iloc[0]:.3f}" if len(tested) else "not tested"
+    return f"{scores[pair[0]] - scores[pair[1]]:+.3f} ({p})"
+
+
+def show_orders(results, differences):
+    for first, second in combinations(results, 2):
+        orders = merits(results[first]), merits(results[second])
+        found, flipped = spearman(*orders), flips(*orders)
+        print(
+            "\n{} and {}: ρ = {rho:.2f} [{low:.2f}, {high:.2f}], p = {p:.4f}, over {priors} priors."
+            " Pairs that flip: {}".format(first, second, len(flipped), **found)
+        )
+        for pair in flipped:
+            leads = [lead(results[study], differences[study], pair) for study in (first, second)]
+            print(f"  {' − '.join(pair)}: {', then '.join(leads)}")
+
+
+def predictors(results, measures):
+    """Each measure's ρ with a study's order, where a positive one says that more is better."""
+    found = {name: spearman(measures[name], merits(results)) for name in MEASURES}
+    table = pd.DataFrame.from_dict(found, orient="index")
+    return table.assign(p_adjusted=holm(table.p.fillna(1).to_numpy())).round(3)
+
+
+def main(folders):
+    results, differences, boards = {}, {}, []
+    for folder in folders:
+        tables = Path(folder, "tables")
+        finished = [name for name in STUDIES if (tables / f"{name}_results.parquet").exists()]
+        if not finished:
+            sys.exit(f"{folder} holds no finished leaderboard or train run")
+        for name in finished:
+            study = f"{folder}:{name}"
+            results[study] = stored.read_frame(tables / f"{name}_results.parquet")
+            differences[study] = stored.read_frame(tables / f"{name}_differences.parquet")
+        boards += map(stored.read_frame, tables.glob("leaderboard.parquet"))
+    show_orders(results, differences)
+    if not boards:
+        print("\nNo folder holds a leaderboard, so there are no gaps to set against the scores.")
+        return
+    measures = pd.concat(boards).drop_duplicates("prior").set_index("prior")
+    for study, table in results.items():
+        print(f"\n{study}\n{predictors(table, measures.reindex(columns=MEASURES)).to_string()}")
 
 
 if __name__ == "__main__":
-    raise SystemExit(not main())
+    leaderboards = [path.parents[1] for path in ROOT.glob("results/tables/leaderboard.parquet")]
+    main(sys.argv[1:] or [*leaderboards, *sorted(FOLDER.glob("orders/results/*"))])

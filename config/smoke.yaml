@@ -53,7 +53,14 @@ train:
   budget: &budget
     seeds: 2
     model: {tables: {count: 12, rows: 64, max_features: 4}, steps: 4, width: 8, blocks: 1}
-leaderboard: {priors: [forest, tabicl], tasks: 16, budget: *budget, fitted: [], against: uci, tables: 24}
+leaderboard:
+  priors: [forest, tabicl]
+  with_regression: true
+  tasks: 16
+  budget: *budget
+  fitted: []
+  against: uci
+  tables: 24
 improve_prior:
   prior: forest
   tasks: 16

@@ -38,6 +38,7 @@ use rule job as locate_real_tasks with:
 use rule job as join_leaderboard with:
     input:
         trained=planned("compare_models"),
+        regression=planned("compare_models.results"),
         gaps=planned("measure_prior.gaps"),
         distances=planned("locate_real_tasks.distances"),
     output:

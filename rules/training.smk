@@ -107,4 +107,4 @@ use rule job as compare_models with:
     log:
         "<results>/logs/compare_models/{study}.log",
     wildcard_constraints:
-        study="train|leaderboard",
+        study="train|leaderboard|leaderboard_regression",

@@ -107,7 +107,7 @@ class Reader:
     def _type(self, command):
         if not self._is_left(command):
             return shell(command, self.folder)
-        if command.startswith("tabgap run") and "conda" not in command:
+        if command.startswith("tabgap run") and not re.search("conda|leaderboard.yaml", command):
             words = [*shlex.split(command, comments=True), "--dry-run"]
             assert "Job stats" in shell(f"{shlex.join(words)} 2>&1", self.bare_folder)
         return None

@@ -35,6 +35,7 @@ CANNOT_RUN = {
     r"(make|pip|source) ": "It installs packages, or runs these tests.",
     r"tabgap run .*--conda-create-envs-only": "It downloads a conda environment.",
     r"tabgap run .*--configfile config/paper.yaml": "It downloads the paper's data, with tokens.",
+    r"tabgap run .*config/leaderboard.yaml": "Even its plan needs optional packages.",
     r"job = plan.job\(": "It is a line of the plan's own code, and no program.",
 }
 

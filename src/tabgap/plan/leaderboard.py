@@ -7,6 +7,7 @@ import pandas as pd
 from tabgap import stored
 from tabgap.corpora.build import load_records
 from tabgap.corpora.corpus import Corpus, CorpusFiles
+from tabgap.errors import TabgapError
 from tabgap.features.sets import FEATURE_SETS, PARTS, FeatureSet
 from tabgap.gap import comparison
 from tabgap.gap.diagnosis import learnable_shares
@@ -15,16 +16,20 @@ from tabgap.plan.corpora import plan_corpus
 from tabgap.plan.fitting import plan_fit
 from tabgap.plan.gap import DISCRIMINATING
 from tabgap.plan.planner import Planner, Stage, files
-from tabgap.plan.study import Trainee, folder_name, imports_of
+from tabgap.plan.study import Trained, Trainee, folder_name, imports_of
 from tabgap.plan.tasks import plan_suite
-from tabgap.plan.training import RESULTS, plan_comparison, plan_rows
-from tabgap.runs.job import Context, Needs
+from tabgap.plan.training import RESULTS, Varied, plan_comparison, plan_rows
+from tabgap.priors.prior import Prior
+from tabgap.runs.job import Context, File, Needs
 from tabgap.stored import AnyPath
 from tabgap.tables.source import Request
 from tabgap.tables.table import Problem
 from tabgap.tasks.metrics import METRICS
 from tabgap.tasks.prepared import TaskFiles
 from tabgap.training.prior_tables import form_for
+from tabgap.training.verdict import TABLES, Terms
+
+_WITH_INTERVAL = ("", "_low", "_high")
 
 
 def plan_leaderboard(plan: Planner) -> Stage:
@@ -32,39 +37,70 @@ def plan_leaderboard(plan: Planner) -> Stage:
     is_fitted = settings.reference in settings.fitted_rows
     named = settings.model_copy(update={"reference": None}) if is_fitted else settings
     priors, varied = plan_rows(plan, "leaderboard", named)
-    corpora = [real := plan_corpus(plan, settings.against or f"rdatasets_{settings.part}")]
+    regression, regression_terms = _plan_regression(plan, priors, varied)
+    real = plan_corpus(plan, settings.against or f"rdatasets_{settings.part}")
+    corpora = [real]
     for row, name in settings.fitted_rows.items():
-        corpora.append(fitted_to := plan_corpus(plan, settings.fit_to))
+        fitted_to = plan_corpus(plan, settings.fit_to)
+        corpora.append(fitted_to)
         fit = files(plan_fit(plan, settings.fit_to, config.fit_prior.splits[0]), "prior", "parts")
         priors[row] = Trainee(plan.prior(name, "leaderboard.fitted"), fit, fitted_to)
     summed, trained = plan_comparison(plan, "leaderboard", settings, priors, varied)
-    sets = {name: FEATURE_SETS[name] for name in ("full", *PARTS)}
-    tasks, gaps, distances = plan_suite(plan, settings, settings.part), {}, {}
-    for row, trainee in priors.items():
-        imports = DISCRIMINATING + imports_of(trainee.prior)
-        gaps[row] = plan.job(measure_prior, Needs(30, 3000, 0, imports), prior=folder_name(row))(
-            trainee=trainee,
-            problem=settings.problem,
-            real=real,
-            sets=sets,
-            settings=config.comparison.model_copy(update={"sample_size": settings.tables}),
-            count=settings.tables,
-            min_rows=config.min_rows,
-            seed=config.seeds[0],
-        ).file("gaps")
-        distances[row] = plan.job(locate_real_tasks, Needs(20, 3000), prior=folder_name(row))(
-            shards=trained[row].models[0].shards,
-            tasks=tasks,
-            sets={name: FEATURE_SETS[name] for name in ("full", "traits", "task")},
-        ).file("distances")
     joined = plan.job(join_leaderboard)(
         trained=files(summed, "results", "scores", "left_out", "costs"),
-        gaps=gaps,
-        distances=distances,
+        regression=regression.get("results"),
+        gaps={row: _plan_gaps(plan, row, priors[row], real) for row in priors},
+        distances={row: _plan_distances(plan, row, trained[row]) for row in priors},
         metric=settings.metric_name,
     )
     inputs = files(summed, *RESULTS) | files(joined, "leaderboard", "leaderboard_coverage")
-    return Stage("leaderboard", inputs, {"terms": settings.terms, "against": real.name}, corpora)
+    shown = {"terms": settings.terms, "against": real.name, "regression": regression_terms}
+    return Stage("leaderboard", {**inputs, "regression": regression}, shown, corpora)
+
+
+def _plan_regression(
+    plan: Planner, priors: Mapping[str, Trainee], varied: Varied
+) -> tuple[dict[str, File], Terms | None]:
+    """The second study's tables and terms, if it is asked for."""
+    settings = plan.config.leaderboard
+    if not settings.with_regression:
+        return {}, None
+    able = {
+        row: trainee
+        for row, trainee in priors.items()
+        if isinstance(trainee.prior, Prior) and trainee.prior.for_regression()
+    }
+    if not able:
+        raise TabgapError("bad config: leaderboard.with_regression: no prior has a regression form")
+    reference = settings.reference if settings.reference in able else None
+    changes = {"problem": "regression", "metric": None, "reference": reference}
+    settings = settings.model_copy(update=changes)
+    summed, _ = plan_comparison(plan, "leaderboard_regression", settings, able, varied)
+    return files(summed, *TABLES), settings.terms
+
+
+def _plan_gaps(plan: Planner, row: str, trainee: Trainee, real: CorpusFiles) -> File:
+    config, settings = plan.config, plan.config.leaderboard
+    needs = Needs(30, 3000, imports=DISCRIMINATING + imports_of(trainee.prior))
+    return plan.job(measure_prior, needs, prior=folder_name(row))(
+        trainee=trainee,
+        problem=settings.problem,
+        real=real,
+        sets={name: FEATURE_SETS[name] for name in ("full", *PARTS)},
+        settings=config.comparison.model_copy(update={"sample_size": settings.tables}),
+        count=settings.tables,
+        min_rows=config.min_rows,
+        seed=config.seeds[0],
+    ).file("gaps")
+
+
+def _plan_distances(plan: Planner, row: str, trained: Trained) -> File:
+    settings = plan.config.leaderboard
+    return plan.job(locate_real_tasks, Needs(20, 3000), prior=folder_name(row))(
+        shards=trained.models[0].shards,
+        tasks=plan_suite(plan, settings, settings.part),
+        sets={name: FEATURE_SETS[name] for name in ("full", "traits", "task")},
+    ).file("distances")
 
 
 def measure_prior(
@@ -83,13 +119,17 @@ def measure_prior(
     shapes = corpus.shapes() if prior.takes_shapes() else ()
     entries = prior.entries(Request("leaderboard", round(1.1 * count), shapes))
     drawn = Corpus.of_records("prior", load_records(prior, "the prior", entries, min_rows))
-    sides = comparison.describe([drawn], corpus, sets, settings, seed)
+    is_unrelated = isinstance(prior, Prior) and not prior.can_copy
+    no_kin = pd.DataFrame(columns=["table", "relative", "is_copy"]).astype({"is_copy": bool})
+    kin = [no_kin] if is_unrelated else []  # which saves the search for copies
+    sides = comparison.describe([drawn], corpus, sets, settings, seed, kin)
     measured = comparison.measure_sets(sides, sets, settings, seed).requiring("full")
     row = {"n": sides[0].tables, "copied": sides[0].copied, "skipped": len(drawn.skipped)}
-    for each in measured.summary().to_dict("records"):
-        name = f"gap_{PARTS.get(each['feature_set'], 'full')}"
-        row |= {name + end: each[f"auc{end}"] for end in ("", "_low", "_high")}
-        row |= {"reach": each["reach"]} if name == "gap_full" else {}
+    summary = measured.summary().set_index("feature_set")
+    for feature_set, gap in summary.iterrows():
+        name = f"gap_{PARTS.get(feature_set, 'full')}"
+        row |= {name + end: gap[f"auc{end}"] for end in _WITH_INTERVAL}
+    row |= {f"reach{end}": summary.loc["full", f"reach{end}"] for end in _WITH_INTERVAL}
     learnable = learnable_shares(sides[0].samples, sides[1].samples).share_prior
     row["learnable"] = learnable[int(problem == "regression")]
     stored.write_frame(pd.DataFrame([row]), context.out("gaps"))
@@ -111,6 +151,7 @@ def locate_real_tasks(
 def join_leaderboard(
     context: Context,
     trained: Mapping[str, AnyPath],
+    regression: AnyPath | None,
     gaps: Mapping[str, AnyPath],
     distances: Mapping[str, AnyPath],
     metric: str,
@@ -118,14 +159,19 @@ def join_leaderboard(
     from tabgap.training.covering import within_tasks
 
     def by_prior(paths: Mapping[str, AnyPath]) -> pd.DataFrame:
-        return stored.stacked({row: stored.read_frame(of) for row, of in paths.items()}, "prior")
+        return stored.stacked({row: stored.read_frame(paths[row]) for row in paths}, "prior")
 
     tables = {name: stored.read_frame(path) for name, path in trained.items()}
     costs = tables["costs"][["prior", "ms_per_table"]]
     scores = tables["scores"].groupby(["prior", "task"], as_index=False).score.mean()
     by_task = scores[~scores.task.isin(tables["left_out"].task)].merge(by_prior(distances))
+    board = tables["results"].merge(by_prior(gaps)).merge(costs)
+    if regression:
+        second = stored.read_frame(regression).set_index("prior")
+        second = second[[f"score{end}" for end in _WITH_INTERVAL]]
+        board = board.join(second.add_prefix("regression_"), on="prior")
     context.publish(
-        leaderboard=tables["results"].merge(by_prior(gaps)).merge(costs),
+        leaderboard=board,
         leaderboard_by_task=by_task,
         leaderboard_coverage=within_tasks(
             by_task.assign(score=METRICS[metric].sign * by_task.score)

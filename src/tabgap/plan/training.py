@@ -82,7 +82,8 @@ def plan_comparison(
 ) -> tuple[Job, dict[str, Trained]]:
     """The job that compares these priors on the suite, and each prior's files."""
     tasks = plan_suite(plan, settings, settings.part)
-    folder = name if settings.problem == "classification" else f"{name}-regression"
+    is_regression = settings.problem == "regression"
+    folder = f"{name.removesuffix('_regression')}-regression" if is_regression else name
     study = Study(folder, settings.seed_list, setup_of(plan, folder, settings), tasks)
     trained = plan_study(plan, study, priors)
     compared = plan.job(

@@ -50,14 +50,14 @@ def within_tasks(by_task: pd.DataFrame) -> pd.DataFrame:
     priors, because one prior's tasks are not independent.
     """
     rows = []
-    for name, own in by_task.groupby("feature_set", sort=False):
-        wide = own.pivot(index="task", columns="prior", values=["distance", "score"]).dropna()
-        if (priors := wide["score"].shape[1]) < _FEWEST_PRIORS:
+    for name, scores in by_task.groupby("feature_set", sort=False):
+        wide = scores.pivot(index="task", columns="prior", values=["distance", "score"]).dropna()
+        priors = wide["score"].shape[1]
+        if priors < _FEWEST_PRIORS:
             continue
-        near, good = (
-            of.rank(axis=1).to_numpy() - (priors + 1) / 2
-            for of in (-wide["distance"], wide["score"])
-        )
+        middle = (priors + 1) / 2
+        near = (-wide["distance"]).rank(axis=1).to_numpy() - middle
+        good = wide["score"].rank(axis=1).to_numpy() - middle
         specific = _tested(near - near.mean(axis=0), good - good.mean(axis=0))
         rows.append((name, priors, len(wide), *_tested(near, good), *specific))
     columns = ["feature_set", "priors", "tasks", "r", "p", "r_specific", "p_specific"]
@@ -66,7 +66,8 @@ def within_tasks(by_task: pd.DataFrame) -> pd.DataFrame:
 
 def _tested(near: np.ndarray, good: np.ndarray) -> tuple[float, float]:
     """The correlation of two tasks × priors, and its two-sided p."""
-    if not (size := np.linalg.norm(near) * np.linalg.norm(good)):
+    size = np.linalg.norm(near) * np.linalg.norm(good)
+    if not size:
         return np.nan, np.nan
     products, priors = near.T @ good / size, np.arange(near.shape[1])
     orders = rng_for("within tasks").permuted(np.tile(priors, (_SHUFFLES, 1)), axis=1)

@@ -130,6 +130,7 @@ class LeaderboardSettings(TrainSettings):
             "tabicl_v2",
             "tabicl_v2_unfiltered",
             "forest",
+            "mitra",
             "real_targets",
         ],
         min_length=1,
@@ -137,6 +138,9 @@ class LeaderboardSettings(TrainSettings):
     """Built-in priors, or corpora of the config."""
     part: Literal["tuning", "final"] = "final"
     """Which tasks of a built-in suite. Use `tuning` if you will choose a prior by the result."""
+    with_regression: bool = False
+    """Also give each prior that has a regression form a second score, in RMSE skill. That trains
+    as many models again."""
     fitted: Names = ["tabicl_v1", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
     """Priors that get a second row, `fitted_<name>`, with the columns of `fit_to`. A fitted
     prior has classes, so `regression` has no such rows."""
@@ -157,7 +161,10 @@ class LeaderboardSettings(TrainSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if taken := self.fitted_rows.keys() & set(self.priors):
+        if self.with_regression and self.problem == "regression":
+            raise invalid("with_regression", "adds to classification; leave `problem` out")
+        taken = self.fitted_rows.keys() & set(self.priors)
+        if taken:
             raise invalid("priors", f"{min(taken)!r} is the name of a row of `fitted`; rename it")
         return self
 

@@ -1,0 +1,15 @@
+# For the `leaderboard` target: the field's open priors. docs/leaderboard.md says what to install.
+leaderboard:
+  priors:
+    - tabgap_v1
+    - tabicl_v1
+    - tabicl_v2
+    - forest
+    - mitra
+    - tabpfn_v1
+    - nori
+    - kumo
+    # - my_prior:sample
+  reference: tabicl_v2
+  with_regression: true
+  fitted: []
