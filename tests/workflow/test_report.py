@@ -60,7 +60,7 @@ def test_the_tables_have_their_columns_and_no_gaps(smoke):
         "fitted_prior": "prior against feature_set auc recall precision reach novelty",
         "prior_ablation": "prior gap_auc model_auc difference difference_low",
         "train_results": "prior score score_low score_high log_skill auc win_rate mean_rank",
-        "leaderboard": "prior score regression_score gap_columns gap_targets learnable ms_per_table",
+        "leaderboard": "prior score regression_score gap_columns reach learnable ms_per_table",
         "improve_steps": "step score score_low",
         "correlation": "benchmark representation measure n r p p_adjusted detectable_r",
     }
