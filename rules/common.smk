@@ -15,7 +15,7 @@ from tabgap.bridge import Bridge
 from tabgap.bridge.directives import planned, tables
 from tabgap.settings import NAME
 
-BRIDGE = Bridge(workflow)
+BRIDGE = Bridge(workflow, ROOT)
 REPORT = "<results>/report.html"
 
 
@@ -46,6 +46,6 @@ rule job:
         mem_mb=BRIDGE.megabytes,
         runtime=BRIDGE.minutes,
     params:
-        command=BRIDGE.command(ROOT / "workflow" / "scripts" / "job.py"),
+        command=BRIDGE.command,
     shell:
         "{params.command:q} {threads}"

@@ -29,7 +29,7 @@ def rules(jobs):
 
 
 def forget():
-    for function in (code.of_definition, code._locate, code._outline_of):
+    for function in (code.of_definition, code.reached_from, code._locate, code._outline_of):
         function.cache_clear()
 
 

@@ -2,11 +2,14 @@
 
 import os
 import sys
+import tomllib
 from collections import defaultdict
-from pathlib import Path
+from importlib.metadata import version
 from unittest.mock import patch
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 from snakemake.api import SnakemakeApi
 from snakemake.logging import logger
 from snakemake.settings.types import ResourceSettings
@@ -54,7 +57,7 @@ def rules(tmp_path_factory):
     ):
         workflow = api.workflow(
             ResourceSettings(cores=1),
-            snakefile=Path(ROOT, "Snakefile"),
+            snakefile=ROOT / "Snakefile",
             workdir=tmp_path_factory.mktemp("rules"),
         )
         return {rule.name: rule for rule in workflow._workflow.rules if rule.output}
@@ -88,3 +91,12 @@ def test_a_run_is_told_the_input_that_a_rule_lacks(jobs, rules):
     del inputs["score_grid"]["lookups"]
     with pytest.raises(TabgapError, match=r'score_grid lacks.*lookups=planned\("draw_grid.lookup'):
         require_declared(jobs, inputs)
+
+
+@pytest.mark.parametrize("package", ["snakemake", "snakemake-executor-plugin-slurm"])
+def test_only_the_tested_series_of_what_the_bridge_patches_can_be_installed(package):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    allowed = {given.name: given.specifier for given in map(Requirement, declared)}[package]
+    tested = Version(version(package))
+    series = [f"{tested.major}.{tested.minor + step}" for step in (-1, 0, 1)]
+    assert [release in allowed for release in series] == [False, True, False]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tabgap.runs.reasons import UNSURE, USERS_CODE
 from tests.conftest import Project
 from tests.workflow import toy
 from tests.workflow.toy import AUC, CONFIG
@@ -164,9 +165,19 @@ def test_after_each_edit_the_results_are_a_fresh_runs_and_only_affected_jobs_ran
         fresh.run(AUC, env={"TABGAP_CACHE": str(fresh.folder / "cache")})
         assert all(map(pd.DataFrame.equals, figures(project), figures(fresh))), edit.__name__
 
-    always, unsure = (line for line in project.run(AUC, "-n").splitlines() if "These" in line)
-    assert always.endswith("so they run every time: build_shard (1).")
-    assert "only if the tables" in unsure and "featurize (2)" in unsure
+    project.configure(**project.config | {"coverage": {"quantile": 0.3}})
+    # Without the profile's `quiet`, Snakemake also shows each job.
+    jobs, _, reasons = project.run(AUC, "-n", "--workflow-profile", "none").partition("Reasons:")
+    old = project.config["coverage"]["quantile"]
+    assert reasons.splitlines()[1:6] == [
+        f"    {USERS_CODE}:",
+        "        build_shard (1)",
+        f"    coverage.quantile changed from {old} to 0.3:",
+        "        compare (4)",
+        f"    {UNSURE}:",
+    ]
+    assert "featurize (2)" in reasons
+    assert jobs.count("reason: coverage.quantile changed") == 4 and "Forced" not in jobs
 
 
 def test_results_depend_on_neither_cores_nor_shards(tmp_path):

@@ -106,7 +106,6 @@ def test_a_kept_run_of_version_1_is_compared_at_its_own_shapes_and_no_others(pro
     "name", ["tables/auc.csv", "figures/gap/mine.png", "report.html", "logs/build_report.log"]
 )
 def test_a_file_that_tabgap_did_not_write_is_never_replaced(project, name):
-    (project.results / ".made-with").parent.mkdir()
     (mine := project.results / name).parent.mkdir(parents=True, exist_ok=True)
     mine.write_text("my own")
     assert "is not from this workflow" in project.run(succeeds=False)

@@ -11,8 +11,9 @@ import socket
 import sys
 
 order, threads, imports = sys.argv[1], int(sys.argv[-1]), sys.argv[2:-1]
+address = os.getenv("TABGAP_SERVER")
 
-if address := os.getenv("TABGAP_SERVER"):
+if address:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(address)

@@ -50,7 +50,7 @@ class SlurmHooks:
         self._fit_requests(rules, cache(partial(cluster.limits_of, controller=controller)))
         workflow.executor_settings.jobname_prefix = name
         executor = workflow.executor_plugin.executor
-        executor.check_active_jobs = lambda own, active: self._follow(own, active, name)
+        executor.check_active_jobs = lambda plugin, active: self._follow(plugin, active, name)
         executor.report_job_error = self._noting_cause(executor.report_job_error)
         executor.report_job_submission = self._counting_tries(executor.report_job_submission)
 
@@ -91,36 +91,37 @@ class SlurmHooks:
             found = cluster.statuses(name) if active else {}
         except TabgapError as error:
             say(f"tabgap: {error}. It will be asked again.")
-            found = {each.external_jobid: cluster.Status("UNKNOWN", "") for each in active}
-        for each in active:
+            found = {sent.external_jobid: cluster.Status("UNKNOWN", "") for sent in active}
+        for sent in active:
             # For a job that SLURM has forgotten, Snakemake's test of its outputs decides.
-            status = found.get(each.external_jobid, cluster.Status(cluster.COMPLETED, ""))
-            what = f"{each.job.name} (SLURM job {each.external_jobid})"
+            status = found.get(sent.external_jobid, cluster.Status(cluster.COMPLETED, ""))
+            what = f"{sent.job.name} (SLURM job {sent.external_jobid})"
             if status.can_never_start:
                 cluster.cancel(cluster.unfinished(found))
                 stop(
                     f"{what} can never start, for SLURM's reason {status.reason}. "
-                    f"It asked for {_request(each.job)}. Change the profile, and run again."
+                    f"It asked for {_request(sent.job)}. Change the profile, and run again."
                 )
             if status.state == "PENDING" and status.reason not in self._waits_told:
                 self._waits_told.add(status.reason)
                 say(f"{what} is waiting, for SLURM's reason {status.reason}.")
             if not status.has_ended:
-                yield each
+                yield sent
             elif status.state == cluster.COMPLETED:
-                executor.report_job_success(each)
+                executor.report_job_success(sent)
             else:
-                log = each.aux["slurm_logfile"]
+                log = sent.aux["slurm_logfile"]
                 executor.report_job_error(
-                    each,
-                    msg=f"{what} ended as {status.state}, with {_request(each.job)}. See {log}\n",
+                    sent,
+                    msg=f"{what} ended as {status.state}, with {_request(sent.job)}. See {log}\n",
                 )
 
     def _noting_cause(self, report_error: Callable[..., None]) -> Callable[..., None]:
         """A job that was refused or killed cannot leave its cause itself."""
 
         def report(executor: Any, failed: Any, msg: str, **details: Any) -> None:
-            if not (cause := self._order_of(failed.job).with_suffix(".failed")).exists():
+            cause = self._order_of(failed.job).with_suffix(".failed")
+            if not cause.exists():
                 cause.write_text(msg.partition("\n    sbatch call")[0].strip())
             report_error(executor, failed, msg=msg, **details)
 
@@ -128,7 +129,8 @@ class SlurmHooks:
 
     def _counting_tries(self, report_submission: Callable[..., None]) -> Callable[..., None]:
         def report(executor: Any, sent: Any) -> None:
-            (order := self._order_of(sent.job)).with_suffix(".failed").unlink(missing_ok=True)
+            order = self._order_of(sent.job)
+            order.with_suffix(".failed").unlink(missing_ok=True)
             stored.write_json(sent.job.attempt, self._tries / order.stem)
             report_submission(executor, sent)
 
@@ -138,17 +140,18 @@ class SlurmHooks:
         """Or else a job that outlasts each controller would be on its first try for ever."""
         for job in running:
             _request(job)  # now, so that a wrong partition stops the run before its first job
-            if (counted := self._tries / self._order_of(job).stem).exists():
-                if (tries := stored.read_json(counted)) > job.restart_times:
-                    job.attempt = tries
-                    raise TabgapError(
-                        f"{job.name} did not finish in {tries} tries, the last with "
-                        f"{_request(job)}. See {job.log[0]}. If time ran out, use more shards."
-                    )
-                job.attempt = tries + 1
-                say(
-                    f"{job.name} did not finish under the last controller. This is try {tries + 1}."
+            counted = self._tries / self._order_of(job).stem
+            if not counted.exists():
+                continue
+            tries = stored.read_json(counted)
+            if tries > job.restart_times:
+                job.attempt = tries
+                raise TabgapError(
+                    f"{job.name} did not finish in {tries} tries, the last with "
+                    f"{_request(job)}. See {job.log[0]}. If time ran out, use more shards."
                 )
+            job.attempt = tries + 1
+            say(f"{job.name} did not finish under the last controller. This is try {tries + 1}.")
 
 
 def minutes_on_a_gpu(needs: Needs, asked: int) -> int:

@@ -15,7 +15,7 @@ from importlib.machinery import PathFinder
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from tabgap.content import digests
 
@@ -34,9 +34,24 @@ class _Outline(TypedDict):
     """The full dotted names that each definition mentions, or that an imported name stands for."""
 
 
+class Reached(NamedTuple):
+    """All that one definition can reach."""
+
+    definitions: dict[tuple[str, str], str]
+    """The digest of each, by its module and name."""
+    versions: dict[str, str]
+    """The version of each installed package."""
+
+
 @cache
 def of_definition(dotted: str) -> str:
     """The digest of a definition such as `tabgap.gap.comparison.measure`, or of a whole module."""
+    definitions, versions = reached_from(dotted)
+    return digests.of_values(sorted(definitions.items()), versions, sys.version_info[:2])
+
+
+@cache
+def reached_from(dotted: str) -> Reached:
     found: dict[tuple[str, str], str] = {}
     packages, waiting = set(_UNDER_EVERYTHING), [(dotted, True)]
     while waiting:
@@ -47,12 +62,13 @@ def of_definition(dotted: str) -> str:
             packages |= {package, *_RUNS_ON.get(package, ())}
             continue
         module, outline, member = located
-        for each in [member, _ON_IMPORT] if member else outline["uses"]:
-            if each in outline["uses"] and (module, each) not in found:
-                found[module, each] = outline["digests"].get(each, "")
-                waiting += [(used, package != LIBRARY.name) for used in outline["uses"][each]]
+        uses = outline["uses"]
+        for defined in [member, _ON_IMPORT] if member else uses:
+            if defined in uses and (module, defined) not in found:
+                found[module, defined] = outline["digests"].get(defined, "")
+                waiting += [(used, package != LIBRARY.name) for used in uses[defined]]
     versions = {name: package_version(name) for name in packages - sys.stdlib_module_names}
-    return digests.of_values(sorted(found.items()), versions, sys.version_info[:2])
+    return Reached(found, versions)
 
 
 @cache
@@ -116,14 +132,14 @@ def _outline(module: str, file: Path) -> _Outline:
     uses = {name: sorted(targets) for name, targets in meanings.items()}
     for name in statements:
         meanings[name].add(f"{module}.{name}")
-    for name, own in statements.items():
-        mentioned = (each for statement in own for each in _mentions(statement))
+    for name, defining in statements.items():
+        mentioned = (mention for statement in defining for mention in _mentions(statement))
         uses[name] = sorted({to + rest for head, rest in mentioned for to in meanings[head]})
     uses[_ON_IMPORT] = sorted({*uses.get(_ON_IMPORT, ()), *meanings["*"]})
     return {
         "digests": {
-            name: digests.of_values(*map(ast.dump, own), uses[name])
-            for name, own in statements.items()
+            name: digests.of_values(*map(ast.dump, defining), uses[name])
+            for name, defining in statements.items()
         },
         "uses": uses,
     }
@@ -142,7 +158,8 @@ def _defined_by(statement: ast.stmt) -> list[str]:
     if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
         return [_ON_IMPORT]
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-    return [node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)]
+    nodes = (node for target in targets for node in ast.walk(target))
+    return [node.id for node in nodes if isinstance(node, ast.Name)]
 
 
 def _imported_names(tree: ast.AST, package: str) -> defaultdict[str, set[str]]:

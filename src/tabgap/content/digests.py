@@ -5,8 +5,8 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ Value = TypeVar("Value")
 ABSENT = "absent"
 _SETTLED_NS = 2 * 10**9  # a second edit within one tick of a file system's clock leaves no trace
 _changed_memories: set[Path] = set()
+_noted_files: list[dict[str, str]] = []
 
 
 def user_cache() -> Path:
@@ -31,9 +32,22 @@ def of_values(*values: object) -> str:
 def of_file(path: Path) -> str:
     """The digest of a file's content, or `ABSENT`. A Python file's comments do not count."""
     try:
-        return remembered(path, _of_python if path.suffix == ".py" else _of_bytes, Path.cwd())
+        digest = remembered(path, _of_python if path.suffix == ".py" else _of_bytes, Path.cwd())
     except OSError:
-        return ABSENT
+        digest = ABSENT
+    for noted in _noted_files:
+        noted[str(path.absolute()).removeprefix(f"{Path.cwd()}{os.sep}")] = digest
+    return digest
+
+
+@contextmanager
+def noting_files(noted: dict[str, str]) -> Iterator[None]:
+    """Enter in `noted` each file whose digest is taken in this block, by its path from here."""
+    _noted_files.append(noted)
+    try:
+        yield
+    finally:
+        _noted_files.pop()
 
 
 def of_files(paths: Iterable[Path]) -> str:
@@ -46,7 +60,8 @@ def of_files(paths: Iterable[Path]) -> str:
 def parse_without_docstrings(source: bytes) -> ast.Module:
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
+        body = getattr(node, "body", None)
+        if isinstance(body, list):
             body[:] = [statement for statement in body if not _is_bare_constant(statement)]
     return tree
 
@@ -99,5 +114,6 @@ def save_memories() -> None:
         store = _changed_memories.pop()
         with suppress(OSError):
             store.parent.mkdir(0o700, parents=True, exist_ok=True)
-            (partial := store.with_suffix(f".{os.getpid()}")).write_text(json.dumps(_memory(store)))
+            partial = store.with_suffix(f".{os.getpid()}")
+            partial.write_text(json.dumps(_memory(store)))
             partial.replace(store)

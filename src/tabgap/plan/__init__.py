@@ -79,13 +79,19 @@ class Plan(Planner):
             raise self.faults[target]
         shown, out_of_date = [], []
         for target, section in self.sections.items():
-            holds = target in targets
-            if not holds and section.outputs["section"].exists():
+            if target in targets:
+                shown.append(target)
+            elif section.outputs["section"].exists():
+                holds = False
                 with suppress(TabgapError, OSError):  # such as a folder of tables that is gone
                     holds = is_current(section)
-                out_of_date += [] if holds else [target]
-            shown += [target] if holds else []
-        corpora = {each.name: each for target in shown for each in self.stages[target].corpora}
+                if holds:
+                    shown.append(target)
+                else:
+                    out_of_date.append(target)
+        corpora = {
+            corpus.name: corpus for target in shown for corpus in self.stages[target].corpora
+        }
         counted = self.job(count_corpora)(corpora=list(corpora.values()))
         return self.job(build_report)(
             sections=[self.sections[target].file("section") for target in shown],
@@ -93,7 +99,7 @@ class Plan(Planner):
             census=files(counted, "corpora", "skipped", "reading"),
             config=self.config.plain(),
             versions={"tabgap": __version__}
-            | {of: package_version(of) for of in _PACKAGES_SHOWN.split()},
+            | {name: package_version(name) for name in _PACKAGES_SHOWN.split()},
             template=digests.of_files(LIBRARY.glob("report/templates/*")),
         )
 

@@ -62,7 +62,7 @@ class Planner:
 
     def feature_sets(self, *always: str) -> dict[str, FeatureSet]:
         chosen = {"full", *always, *self.config.feature_sets}
-        return {name: each for name, each in FEATURE_SETS.items() if name in chosen}
+        return {name: FEATURE_SETS[name] for name in FEATURE_SETS if name in chosen}
 
 
 def files(job: Job, *names: str) -> dict[str, File]:

@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,10 +53,10 @@ class Allocation:
         if "SLURM_JOB_ID" not in os.environ:
             return cls()
         names = [name for name in os.environ if name.startswith("SLURM_") and name != "SLURM_CONF"]
-        own = {name: os.environ.pop(name) for name in names}
-        cores = int(own.get("SLURM_CPUS_ON_NODE", 1))
-        mb = own.get("SLURM_MEM_PER_NODE") or cores * int(own.get("SLURM_MEM_PER_CPU", 0))
-        restarts = int(own.get("SLURM_RESTART_COUNT", 0))
+        held = {name: os.environ.pop(name) for name in names}
+        cores = int(held.get("SLURM_CPUS_ON_NODE", 1))
+        mb = held.get("SLURM_MEM_PER_NODE") or cores * int(held.get("SLURM_MEM_PER_CPU", 0))
+        restarts = int(held.get("SLURM_RESTART_COUNT", 0))
         return cls(os.getenv("SLURMD_NODENAME", ""), cores, int(mb), restarts > 0)
 
 
@@ -73,21 +73,26 @@ def limits_of(partition: str, controller: Allocation) -> Limits:
     """The named partition's, or else the default one's. Of several, as in `a,b`, the least."""
     lines = _ask("scontrol", "--all", "--oneliner", "show", "partition")
     found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
-    known = {each["PartitionName"]: each for each in found if each}
-    default = [name for name, each in known.items() if each["Default"] == "YES"]
+    known = {keys["PartitionName"]: keys for keys in found if keys}
+    default = [name for name, keys in known.items() if keys["Default"] == "YES"]
     names = partition.split(",") if partition else default
     if not names or not known.keys() >= set(names):
         lacking = f"partition {partition}" if partition else "default partition"
         raise TabgapError(
             f"this cluster has no {lacking}. Name one of these in the profile: {', '.join(known)}."
         )
-    each = (vars(_limits(known[name], controller)).values() for name in names)
-    return Limits(*map(min, zip(*each, strict=True)))
+    limits = [_limits(known[name], controller) for name in names]
+    return Limits(
+        min(limit.cores for limit in limits),
+        min(limit.mb for limit in limits),
+        min(limit.minutes for limit in limits),
+    )
 
 
 def _limits(partition: dict[str, str], controller: Allocation) -> Limits:
     def limit(key: str) -> float:
-        return float(value) if (value := partition.get(key, "")).isdigit() else math.inf
+        value = partition.get(key, "")
+        return float(value) if value.isdigit() else math.inf
 
     name, nodes = partition["PartitionName"], []
     for line in _ask("sinfo", "--noheader", "--Node", f"--partition={name}", "--format=%N %c %m"):
@@ -95,12 +100,14 @@ def _limits(partition: dict[str, str], controller: Allocation) -> Limits:
         # On a cluster of one node, a job that needs the controller's share would wait for ever.
         held = controller if node == controller.node else Allocation()
         nodes.append((min(int(cores), limit("MaxCPUsPerNode")) - held.cores, int(mb) - held.mb))
-    if not (free := [node for node in nodes if min(node) > 0]):
+    free = [node for node in nodes if min(node) > 0]
+    if not free:
         raise TabgapError(f"no job can start: partition {name} has no room beside this controller")
     most_cores, its_mb = max(free)
     most_mb = min(its_mb, limit("MaxMemPerNode"), most_cores * limit("MaxMemPerCPU"))
     times = [partition["MaxTime"]]
-    if (qos := partition.get("QoS", "N/A")) != "N/A":  # where Isambard keeps its 24 hours
+    qos = partition.get("QoS", "N/A")
+    if qos != "N/A":  # where Isambard keeps its 24 hours
         with suppress(TabgapError):  # some sites hide it; a job that asks too much then says so
             times += _ask("sacctmgr", "-nP", "show", "qos", qos, "format=MaxWall")
     return Limits(most_cores, most_mb, min(map(_minutes, times)))
@@ -108,7 +115,8 @@ def _limits(partition: dict[str, str], controller: Allocation) -> Limits:
 
 def _minutes(limit: str) -> float:
     """From SLURM's [days-]hours:minutes:seconds. Anything else stands for no limit."""
-    if not (parts := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", limit.strip())):
+    parts = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", limit.strip())
+    if not parts:
         return math.inf
     days, hours, minutes = (int(part or 0) for part in parts.groups())
     return (days * 24 + hours) * 60 + minutes
@@ -144,18 +152,20 @@ def unfinished(found: Mapping[str, Status]) -> list[str]:
     return [id for id, status in found.items() if not status.has_ended]
 
 
-def cancel(ids: Iterable[str]) -> None:
-    if ids := list(ids):
+def cancel(ids: Sequence[str]) -> None:
+    if ids:
         with suppress(TabgapError):  # as when one has just ended
             _ask("scancel", *ids)
 
 
 def wait_for_earlier_jobs(name: str, pause: float) -> None:
     """Let the jobs of a controller that was killed end, so that their work is kept."""
-    if live := unfinished(found := statuses(name)):
+    found = statuses(name)
+    live = unfinished(found)
+    if live:
         say(f"Waiting for an earlier run's jobs. To drop them: scancel {' '.join(live)}")
     while unfinished(found):
-        cancel(id for id, status in found.items() if status.can_never_start)
+        cancel([id for id, status in found.items() if status.can_never_start])
         time.sleep(pause)
         with suppress(TabgapError):  # SLURM is restarting, and will be asked again
             found = statuses(name)

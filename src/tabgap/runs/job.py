@@ -37,7 +37,8 @@ class Context:
 
     def previous(self, name: str) -> Path | None:
         """This output of an earlier run of this job, in which something timed out or crashed."""
-        return path if (path := self.scratch / "previous" / name).exists() else None
+        path = self.scratch / "previous" / name
+        return path if path.exists() else None
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,14 @@ class Job:
     def file(self, name: str) -> File:
         return File(self, name)
 
+    @property
+    def first_output(self) -> Path:
+        return next(iter(self.outputs.values()))
+
     @cached_property
     def inputs(self) -> dict[str, list[File]]:
         """The files among each argument."""
-        found = {name: _among(value, File) for name, value in self.arguments.items()}
+        found = {name: among(value, File) for name, value in self.arguments.items()}
         return {name: files for name, files in found.items() if files}
 
     @cached_property
@@ -121,27 +126,31 @@ class Job:
     @cached_property
     def settings(self) -> list[Settings]:
         """Every settings object among the arguments, and those that they are made from."""
-        return _among(self.arguments, Settings)
+        return among(self.arguments, Settings)
 
     def check(self) -> None:
         """Raise for a fault that shows before any job, such as a missing folder."""
         try:
-            for each in _among(self.arguments, Settings, within=False):
-                each.check()
+            for settings in among(self.arguments, Settings, within=False):
+                settings.check()
         except TabgapError as error:
             key = f"{self.config_key}: " if self.config_key else ""
             raise TabgapError(f"bad config: {key}{error}") from None
 
+    @property
+    def parts(self) -> dict[str, Any]:
+        """What the recipe is taken from."""
+        return {"function": self.function, **self.arguments}
+
     @cached_property
     def recipe(self) -> dict[str, str]:
         """The digest of the job's code, and of each argument with the code and data behind it."""
-        parts = {"function": self.function, **self.arguments}
-        return {name: digests.of_values(_described(value)) for name, value in parts.items()}
+        return {name: digests.of_values(_described(value)) for name, value in self.parts.items()}
 
     @property
     def limits(self) -> list[float]:
-        own = [getattr(each, "timeout", 0) for each in self.settings]
-        return [float(limit) for limit in (*own, *_among(self.arguments, Timeout))]
+        timeouts = [getattr(settings, "timeout", 0) for settings in self.settings]
+        return [float(limit) for limit in (*timeouts, *among(self.arguments, Timeout))]
 
     @cached_property
     def runs_users_code(self) -> bool:
@@ -151,8 +160,8 @@ class Job:
     @cached_property
     def is_public(self) -> bool:
         """Whether nothing of the user's own, or downloaded, lies behind its outputs."""
-        is_own = not self.is_shareable or any(each.is_private() for each in self.settings)
-        return not is_own and all(job.is_public for job in self.upstream)
+        is_private = any(settings.is_private() for settings in self.settings)
+        return self.is_shareable and not is_private and all(job.is_public for job in self.upstream)
 
 
 def with_upstream(jobs: list[Job]) -> list[Job]:
@@ -170,19 +179,23 @@ def with_upstream(jobs: list[Job]) -> list[Job]:
     return list(ordered)
 
 
+def dotted_name(definition: Any) -> str:
+    return f"{definition.__module__}.{definition.__qualname__}"
+
+
 def _members(value: Any) -> list[Any]:
     if isinstance(value, Settings):
         return [member for _, member in value]
     if isinstance(value, File | Unkeyed | type):
         return []
     if dataclasses.is_dataclass(value):
-        return [getattr(value, each.name) for each in dataclasses.fields(value)]
+        return [getattr(value, member.name) for member in dataclasses.fields(value)]
     if isinstance(value, Mapping):
         return list(value.values())
     return list(value) if isinstance(value, list | tuple) else []
 
 
-def _among(value: Any, kind: type, within: bool = True) -> list[Any]:
+def among(value: Any, kind: type, within: bool = True) -> list[Any]:
     """The values of one kind at any depth, and if `within`, those inside them too."""
 
     def walk(value: Any) -> Iterator[Any]:
@@ -203,7 +216,7 @@ def _among(value: Any, kind: type, within: bool = True) -> list[Any]:
 def _runs_users_code(value: Any) -> bool:
     return any(
         settings.runs_users_code() or _runs_users_code([*_members(settings), *settings.parts()])
-        for settings in _among(value, Settings, within=False)
+        for settings in among(value, Settings, within=False)
         if not getattr(settings, "unchanged", False)
     )
 
@@ -215,14 +228,14 @@ def _described(value: Any) -> Any:
     if isinstance(value, Code):
         return code.of_definition(value.dotted)
     if isinstance(value, Settings):
-        within = _among(value, Settings)
+        within = among(value, Settings)
         behind = [[_described(type(settings)), settings.version()] for settings in within]
         # A part may be given only by a name, whose meaning the config decides.
         parts = [part for settings in within for part in settings.parts()]
         # As text, which keeps the order of the keys.
         return [[repr(settings.identity()) for settings in (value, *parts)], behind]
     if callable(value):
-        return code.of_definition(f"{value.__module__}.{value.__qualname__}")
+        return code.of_definition(dotted_name(value))
     if isinstance(value, Mapping):
         return [[key, _described(member)] for key, member in value.items()]
     if dataclasses.is_dataclass(value):

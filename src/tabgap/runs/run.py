@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -23,13 +22,15 @@ from tabgap.priors.function import forget_imported
 from tabgap.runs import server
 from tabgap.runs.job import Job, with_upstream
 from tabgap.runs.ledger import BENCHMARK_HEADER, LOG_HEADER, STATE, Ledger, Receipt, of_output
-from tabgap.runs.store import Store, place
+from tabgap.runs.reasons import FORCED, Reasons
+from tabgap.runs.store import Store, place, remove
 from tabgap.runs.work import RUN, Order, Work
 from tabgap.tables.source import Source
 
 TERMINAL = "TABGAP_TERMINAL"
 """The descriptor for tabgap's own messages, where a command hides the rest of Snakemake's."""
 _REPORTED = "reported.json"
+_SHOWN = ("report.html", "tables", "figures")
 STOPPED = 2
 """The exit status of a run that has said why it stopped."""
 
@@ -108,7 +109,10 @@ class Run:
         self.ledger = Ledger(results)
         self.state = results / STATE
         self.store = Store(shared / STATE / "store")
-        self.stale: set[Job] = set()
+        self.needed: set[Job] = set()
+        self.stale: dict[Job, list[str]] = {}
+        """The needed jobs that may have to run, each with its reasons, after those it reads."""
+        self._reasons = Reasons(self.ledger)
         self._forced: Collection[Job] = ()
         self._working = self.state / "working"
         self._ended = threading.Event()
@@ -120,36 +124,21 @@ class Run:
         self._forced = set(filter(is_forced, jobs))
         for job in jobs:
             job.check()
-        self.stale = self.ledger.stale(jobs, self._forced)
-        self._jobs = jobs
+        self.needed = set(jobs)
+        self.stale = {
+            job: [FORCED] if job in self._forced else self._reasons.of(job)
+            for job in self.ledger.stale(jobs, self._forced)
+        }
         digests.save_memories()
 
     def can_pass_over(self, job: Job) -> bool:
         """Whether a stale job has nothing to do after all, now that its inputs are there."""
         return job not in self._forced and self.ledger.stands(job)
 
-    def forecast(self) -> list[str]:
-        """For a dry run: which jobs always run, and which run only if their inputs change."""
-        always, unsure = [], []
-        unchanged = set(self._jobs) - self.stale
-        for job in filter(self.stale.__contains__, self._jobs):
-            if job.runs_users_code:
-                always.append(job)
-                unchanged.add(job)
-            elif unchanged.issuperset(job.upstream) and self.can_pass_over(job):
-                unsure.append(job)
-                unchanged.add(job)
-        openings = {
-            "These jobs run your own code, so they run every time": always,
-            "These run only if the tables, or other outputs of those jobs, differ": unsure,
-        }
-        return [f"{opening}: {_counted(jobs)}." for opening, jobs in openings.items() if jobs]
-
     def note_reported(self) -> None:
-        paths = [
-            of.relative_to(self.ledger.results) for job in self._jobs for of in job.outputs.values()
-        ]
-        shown = [str(of) for of in paths if of.parts[0] in ("report.html", "tables", "figures")]
+        outputs = [path for job in self.needed for path in job.outputs.values()]
+        paths = sorted(path.relative_to(self.ledger.results) for path in outputs)
+        shown = [str(path) for path in paths if path.parts[0] in _SHOWN]
         stored.write_json(shown, self.state / _REPORTED)
 
     def order_path(self, job: Job) -> Path:
@@ -164,8 +153,8 @@ class Run:
         for job, order in orders.items():
             self.ledger.require_own(job, {order.log: LOG_HEADER, order.benchmark: BENCHMARK_HEADER})
         for job, order in orders.items():
-            self.ledger.set_aside_unrecorded_models(job)
             self.order_path(job).write_bytes(pickle.dumps(order))
+        self._reasons.record(orders)
         digests.save_memories()
         self._orders = list(orders.values())
 
@@ -241,17 +230,14 @@ class Run:
         return list(dict.fromkeys(causes))
 
 
-def _counted(jobs: Sequence[Job]) -> str:
-    counts = Counter(job.rule for job in jobs)
-    return ", ".join(f"{rule} ({count})" for rule, count in counts.items())
-
-
 def _require_sources_outlast(jobs: Collection[Job]) -> None:
     """Snakemake deletes a job's outputs before it runs, even one that is given as a prior."""
     outputs = {path.resolve() for job in jobs for path in job.outputs.values()}
-    sources = {id(each): each for job in jobs for each in job.settings if isinstance(each, Source)}
-    for file in {file for source in sources.values() for file in source.files()}:
-        if (whole := file.resolve()) in outputs or not outputs.isdisjoint(whole.parents):
+    given = {id(settings): settings for job in jobs for settings in job.settings}
+    sources = [settings for settings in given.values() if isinstance(settings, Source)]
+    for file in {file for source in sources for file in source.files()}:
+        resolved = file.resolve()
+        if resolved in outputs or not outputs.isdisjoint(resolved.parents):
             raise TabgapError(
                 f"this run would both read {file} and replace it. Use a copy of it from outside "
                 "the results, or set `results` to another folder."
@@ -270,9 +256,10 @@ def clear_earlier_answer(results: Path) -> None:
     """
     note = results / STATE / "answer.json"
     now = {str(path.relative_to(results)): of_output(path) for path in reported(results)}
-    for name, digest in (stored.read_json(note) if note.exists() else {}).items():
-        if name not in now and of_output(path := results / name) == digest:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    before = stored.read_json(note) if note.exists() else {}
+    for name, digest in before.items():
+        if name not in now and of_output(results / name) == digest:
+            remove(results / name)
     stored.write_json(now, note)
 
 
@@ -285,12 +272,16 @@ def run_here(wanted: Sequence[Job], store: Store) -> None:
     made: dict[Job, dict[str, str]] = {}
     for job in with_upstream(list(wanted)):
         job.check()
-        inputs = {name: [made[f.job][f.name] for f in files] for name, files in job.inputs.items()}
+        inputs = {
+            name: [made[file.job][file.name] for file in files]
+            for name, files in job.inputs.items()
+        }
         if job.runs_users_code:
             forget_imported()
             folder = store.new_folder()  # as the next call replaces the store's entry
             _, receipt = Work.of(job).finish(inputs, store, deliver=partial(_copy_entry, folder))
         else:
             folder, receipt = Work.of(job).finish(inputs, store)
-        made[job], job.outputs = receipt.outputs, {name: folder / name for name in receipt.outputs}
+        made[job] = receipt.outputs
+        job.outputs = {name: folder / name for name in receipt.outputs}
     digests.save_memories()

@@ -32,7 +32,8 @@ class Store:
         receipt = Receipt.load(self.folder / key / _RECEIPT)
         if not (receipt and receipt.is_final and receipt.holds(key, limits)):
             return None
-        if any(of_output(self.folder / key / name) != of for name, of in receipt.outputs.items()):
+        found = {name: of_output(self.folder / key / name) for name in receipt.outputs}
+        if found != receipt.outputs:
             return None
         with suppress(OSError):
             os.utime(self.folder / key)
@@ -62,14 +63,14 @@ class Store:
 
     def trim(self) -> None:
         with suppress(OSError):  # another run is trimming too
-            spare, own = 0, filter(_is_ours, self.folder.iterdir())
-            for entry in sorted(own, key=lambda each: -each.stat().st_mtime):
+            spare, entries = 0, filter(_is_ours, self.folder.iterdir())
+            for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
                 stats = [file.stat() for file in (entry, *entry.rglob("*")) if file.is_file()]
                 # A file that a results folder shares takes no disk of its own.
                 size = sum(stat.st_size for stat in stats if stat.st_nlink == 1)
                 spare += size
                 if size and spare > SPARE_BYTES:
-                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                    remove(entry)
 
 
 def _is_ours(entry: Path) -> bool:
@@ -77,6 +78,13 @@ def _is_ours(entry: Path) -> bool:
     if re.fullmatch("[0-9a-f]{16}", entry.name):
         return (entry / _RECEIPT).is_file()
     return bool(_WORKING_NAME.fullmatch(entry.name))
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def place(source: Path, target: Path, may_link: bool = True) -> None:

@@ -10,7 +10,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,14 @@ from tabgap import parallel, progress, stored
 from tabgap.content import digests
 from tabgap.errors import TabgapError, describe
 from tabgap.runs.job import Context, Job
-from tabgap.runs.ledger import BENCHMARK_HEADER, LOG_HEADER, Receipt, key_of, of_output
+from tabgap.runs.ledger import (
+    BENCHMARK_HEADER,
+    LOG_HEADER,
+    Receipt,
+    digests_by_input,
+    key_of,
+    of_output,
+)
 from tabgap.runs.store import Store, place
 from tabgap.settings import Settings
 
@@ -59,7 +66,7 @@ class Work:
     def finish(
         self,
         inputs: Mapping[str, list[str]],
-        own: Store,
+        store: Store,
         threads: int = 1,
         deliver: Callable[[Path, Receipt], None] | None = None,
     ) -> tuple[Path, Receipt]:
@@ -68,31 +75,37 @@ class Work:
         `deliver` is given the same two, before another job with this key can replace them.
         """
         key = key_of(self.recipe, inputs)
-        with own.sole_use(key):
-            receipt = self._find_or_do(key, inputs, own, threads)
+        with store.sole_use(key):
+            receipt = self._find(key, store) or self._do_and_keep(key, inputs, store, threads)
             if deliver:
-                deliver(own.folder / key, receipt)
-        return own.folder / key, receipt
+                deliver(store.folder / key, receipt)
+        return store.folder / key, receipt
 
-    def _find_or_do(
-        self, key: str, inputs: Mapping[str, list[str]], own: Store, threads: int
+    def _find(self, key: str, store: Store) -> Receipt | None:
+        if not self.may_reuse:
+            return None
+        receipt = store.find(key, self.limits)
+        if receipt or not self.is_public:
+            return receipt
+        public = Store(digests.user_cache())
+        receipt = public.find(key, self.limits)
+        if receipt:  # copied, so that no project can spoil another's files
+            store.add(public.folder / key, receipt, may_link=False)
+        return receipt
+
+    def _do_and_keep(
+        self, key: str, inputs: Mapping[str, list[str]], store: Store, threads: int
     ) -> Receipt:
         public = Store(digests.user_cache())
-        for store in [own, public][: 1 + self.is_public] if self.may_reuse else ():
-            if receipt := store.find(key, self.limits):
-                if store != own:  # copied, so that no project can spoil another's files
-                    own.add(store.folder / key, receipt, may_link=False)
-                return receipt
-
-        context = Context(own.new_folder(), self._scratch(inputs, own), threads)
+        context = Context(store.new_folder(), self._scratch(inputs, store), threads)
         try:
             receipt = self._do(key, context)
-            own.add(context.folder, receipt)
+            store.add(context.folder, receipt)
             if receipt.limits is not None and receipt.is_final:
                 place(context.folder, context.scratch / "previous", may_link=False)
             elif not self.extends:
                 shutil.rmtree(context.scratch, ignore_errors=True)
-            if self.is_public and receipt.limits is None and receipt.is_final and own != public:
+            if self.is_public and receipt.limits is None and receipt.is_final and store != public:
                 with suppress(OSError):  # a full or read-only cache costs only time
                     public.add(context.folder, receipt, may_link=False)
         finally:
@@ -115,8 +128,8 @@ class Work:
     def _scratch(self, inputs: Mapping[str, list[str]], store: Store) -> Path:
         """The folder of earlier partial work, which is emptied unless that may be reused."""
         lasting: list[Any] = [
-            {name: digest for name, digest in each.items() if name not in self.extends}
-            for each in (self.recipe, inputs)
+            {name: digest for name, digest in parts.items() if name not in self.extends}
+            for parts in (self.recipe, inputs)
         ]
         scratch = store.folder / f"scratch-{key_of(*lasting)}"
         if not self.may_reuse and scratch.exists():
@@ -142,15 +155,21 @@ class Order:
     """Where the job says how far it is. With the suffix `.failed`, it holds why it stopped."""
 
     def carry_out(self, threads: int) -> None:
-        made = {path: Receipt.load(path) for each in self.inputs.values() for path, _ in each}
-        if None in made.values():
-            raise TabgapError(_EDITED)
-        inputs = {
-            name: [receipt.outputs[file] for path, file in files if (receipt := made[path])]
+        inputs = self._input_digests()
+        with progress.shown_by(_Note(self.note)), progress.told_to(self._tell):
+            self.work.finish(inputs, self.store, threads, partial(self._deliver, inputs))
+
+    def _input_digests(self) -> dict[str, list[str]]:
+        made: dict[Path, dict[str, str]] = {}
+        for path in {path for files in self.inputs.values() for path, _ in files}:
+            receipt = Receipt.load(path)
+            if not receipt:
+                raise TabgapError(_EDITED)
+            made[path] = receipt.outputs
+        return {
+            name: [made[path][output] for path, output in files]
             for name, files in self.inputs.items()
         }
-        with progress.shown_by(_Note(self.note)), progress.told_to(self._tell):
-            self.work.finish(inputs, self.store, threads, self._deliver)
 
     def _tell(self, news: str) -> None:
         print(news, file=sys.stderr, flush=True)
@@ -159,7 +178,8 @@ class Order:
                 stored.printable(news), self.note.with_name(f"{digests.of_values(news)}.news")
             )
 
-    def _deliver(self, folder: Path, receipt: Receipt) -> None:
+    def _deliver(self, inputs: Mapping[str, list[str]], folder: Path, receipt: Receipt) -> None:
+        receipt = replace(receipt, recipe=self.work.recipe, inputs=digests_by_input(inputs))
         receipt.save(self.receipt)  # first, so that a kill leaves no output that is not ours
         for name, path in self.outputs.items():
             place(folder / name, path)
@@ -213,7 +233,8 @@ def main(path: str, threads: int) -> int:
 def _usage(started: float) -> str:
     """Seconds, CPU seconds and the MB of the largest process."""
     used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    cpu, peak = sum(u.ru_utime + u.ru_stime for u in used), max(u.ru_maxrss for u in used)
+    cpu = sum(usage.ru_utime + usage.ru_stime for usage in used)
+    peak = max(usage.ru_maxrss for usage in used)
     return f"{time.monotonic() - started:.2f}\t{cpu:.2f}\t{peak / 1024:.0f}\n"
 
 
