@@ -30,7 +30,10 @@ CONFIGS = [
         "train": STUDY | {"priors": ["saved", "forest"]},
         "improve_prior": STUDY,
     },
-    {"performance": {"model": "small", "prior": "tabicl"}},
+    {
+        "performance": {"model": "small", "prior": "tabicl"},
+        "leaderboard": {"with_regression": True},
+    },
 ]
 """Between them, they give each rule every input that it can have."""
 
@@ -82,7 +85,7 @@ def test_a_rules_inputs_are_those_of_its_jobs(jobs, rules):
                 assert file.name in dict(rules[maker].output.items())
                 is_taken_whole = maker in declared.get(place, ())
                 read[place].add(maker if is_taken_whole else f"{maker}.{file.name}")
-    assert declared == read
+    assert declared == read, "an input that only some configs give needs one of those in CONFIGS"
 
 
 def test_a_run_is_told_the_input_that_a_rule_lacks(jobs, rules):
