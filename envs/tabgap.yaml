@@ -2,7 +2,6 @@
 # from the run that started it. The versions are those of pins.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pytorch-cpu=2.13.0  # for a GPU, pytorch-gpu
