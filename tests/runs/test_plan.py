@@ -121,7 +121,8 @@ def test_comments_docstrings_help_and_a_new_feature_set_reach_nothing(edited):
 def test_code_behind_a_relative_import_or_outside_counts(importing, package, tmp_path, monkeypatch):
     monkeypatch.setattr(code, "LIBRARY", tmp_path / "tabgap")
     monkeypatch.syspath_prepend(tmp_path)
-    (folder := tmp_path / package / "inner").mkdir(parents=True)
+    folder = tmp_path / package / "inner"
+    folder.mkdir(parents=True)
     (folder / "main.py").write_text(f"{importing}\ndef work():\n    return step()")
 
     def digest(helper):

@@ -22,7 +22,7 @@ from tabgap.runs.work import Work
 
 
 @pytest.fixture
-def own(tmp_path, monkeypatch):
+def kept(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return store.Store(tmp_path / "store")
 
@@ -31,23 +31,23 @@ def work(function):
     return Work(function, {}, {"function": "any"}, (), [], [], is_public=False, may_reuse=True)
 
 
-def test_trimming_spares_the_users_own_files(own, monkeypatch):
-    finished, _ = work(lambda context: context.out("a").write_text("a")).finish({}, own)
-    theirs = [own.folder / name / "file" for name in ("thesis", "0" * 16, "partial-results1")]
+def test_trimming_spares_the_users_own_files(kept, monkeypatch):
+    finished, _ = work(lambda context: context.out("a").write_text("a")).finish({}, kept)
+    theirs = [kept.folder / name / "file" for name in ("thesis", "0" * 16, "partial-results1")]
     for file in theirs:
         file.parent.mkdir()
         file.write_text("theirs")
     monkeypatch.setattr(store, "SPARE_BYTES", 0)
-    own.trim()
+    kept.trim()
     assert all(file.exists() for file in theirs) and not finished.exists()
 
 
 @pytest.mark.parametrize("size", [10, store.LARGE_BYTES], ids=["a table", "a large shard"])
-def test_an_edit_to_one_result_reaches_no_other(own, size):
+def test_an_edit_to_one_result_reaches_no_other(kept, size):
     job = work(lambda context: context.out("a").write_text("1" * size))
 
     def result(name):
-        job.finish({}, own, deliver=lambda entry, _: store.place(entry / "a", Path(name)))
+        job.finish({}, kept, deliver=lambda entry, _: store.place(entry / "a", Path(name)))
         return Path(name)
 
     first, second = result("first"), result("second")
@@ -62,14 +62,14 @@ def test_a_receipt_with_keys_that_are_no_longer_used_is_read(tmp_path):
     assert Receipt.load(tmp_path / "receipt") == receipt
 
 
-def test_two_jobs_with_one_key_do_the_work_once(own):
+def test_two_jobs_with_one_key_do_the_work_once(kept):
     def slow(context):
         with Path("calls").open("a") as calls:
             calls.write(".")
         time.sleep(0.5)
         context.out("pid").write_text(str(os.getpid()))
 
-    first, second = attempt_each(lambda _: work(slow).finish({}, own), [0, 1], workers=2)
+    first, second = attempt_each(lambda _: work(slow).finish({}, kept), [0, 1], workers=2)
     assert first == second and Path("calls").read_text() == "."
 
 
@@ -88,28 +88,29 @@ def throw(error):
     ],
     ids=["memory", "torch's memory", "killed", "a module", "a fault"],
 )
-def test_only_a_failure_that_can_be_mended_unseen_is_tried_again(own, fail, calls):
+def test_only_a_failure_that_can_be_mended_unseen_is_tried_again(kept, fail, calls):
     def record(context):
         failures.extend(attempt_each(fail, [0]))
         context.out("reason").write_text(failures[-1].reason)
 
     failures = []
     for _ in range(2):
-        work(record).finish({}, own)
+        work(record).finish({}, kept)
     assert len(failures) == calls
 
 
-def test_a_folders_sources_follow_its_path(own):
+def test_a_folders_sources_follow_its_path(kept):
     rng = np.random.default_rng(0)
     for number in range(20):
-        (folder := Path(f"data/export/{number}")).mkdir(parents=True)
+        folder = Path(f"data/export/{number}")
+        folder.mkdir(parents=True)
         table = pd.DataFrame(rng.random((64, 2))).add_prefix(f"column {number} ")
         table.to_csv(folder / "table.csv", index=False)
 
     def sources(path):
         config = load_config([], {"corpora": {"a": {"source": "folder", "path": path}}})
         corpus = plan_corpus(Plan(config), "a")
-        run_here([corpus.index.job], own)
+        run_here([corpus.index.job], kept)
         return corpus.open().index.source.nunique()
 
     assert [sources("data"), sources("data/export")] == [1, 20]

@@ -65,11 +65,26 @@ def test_a_job_that_can_never_start_stops_the_run_with_the_cause(cluster, projec
     assert not cluster.ask("squeue", "--noheader")
 
 
+def test_only_the_job_that_trains_goes_to_the_gpu_partition(cluster, project):
+    model = {"tables": {"count": 12, "rows": 64, "max_features": 4}, "steps": 2, "width": 8}
+    project.configure(train={"priors": ["forest"], "device": "cpu", "budget": {"model": model}})
+    partitions = ["--default-resources", "slurm_partition=grace", "gpu_partition=gpus"]
+    target = "results/models/train/forest/0/model.pt"
+    project.run(target, *PROFILE, QUICK_POLLS, *partitions, env=cluster.env)
+    jobs = cluster.jobs()
+    drawing, training = (
+        cluster.ask("scontrol", "show", "job", *jobs.index[jobs.rule.str.contains(rule)])
+        for rule in ("draw_for_model", "train_on_prior")
+    )
+    assert "Partition=grace" in drawing and "gres:gpu" not in drawing
+    assert "Partition=gpus" in training and "gres:gpu:1" in training
+
+
 def test_a_failed_query_loses_no_job_and_a_forgotten_job_is_not_waited_for(monkeypatch):
     executor, job = Mock(), Mock(external_jobid="7")
 
     async def still_active():
-        return [each async for each in SlurmHooks._follow(Mock(), executor, [job], "tabgap-")]
+        return [sent async for sent in SlurmHooks._follow(Mock(), executor, [job], "tabgap-")]
 
     monkeypatch.setattr(slurm, "statuses", Mock(side_effect=[slurm.TabgapError("down"), {}]))
     assert asyncio.run(still_active()) == [job] and not executor.mock_calls

@@ -140,7 +140,8 @@ def test_a_second_run_is_refused_and_a_stopped_one_is_taken_up(finished, stop):
     slow.touch()
     with (project.folder / "my_prior.py").open("a") as file:
         file.write(WAIT)
-    (started := project.folder / "started").unlink(missing_ok=True)
+    started = project.folder / "started"
+    started.unlink(missing_ok=True)
     with start_as_from_a_terminal(project.command(AUC), cwd=project.folder) as run:
         try:
             while not started.exists():

@@ -25,6 +25,7 @@ def sample(rng, rows, columns, **params):
         table["x1"] = table.x1.clip(read_table("edge.parquet")[0][0].as_py())
     return table
 """
+RANKING = "results/tables/ranking.csv"
 SEQUENCES = int(os.getenv("TABGAP_EDIT_SEQUENCES", "1"))
 DRAWING = {"build_shard": 1}  # which every run does
 # A pair and three yardsticks: each corpus against itself, and the real one by source.
@@ -137,7 +138,8 @@ def figures(project):
 def test_after_each_edit_the_results_are_a_fresh_runs_and_only_affected_jobs_ran(
     seed, tmp_path, monkeypatch
 ):
-    (folder := tmp_path / "first").mkdir()
+    folder = tmp_path / "first"
+    folder.mkdir()
     project, rng = Project(folder), np.random.default_rng(seed)
     toy.copy_checkout(project)
     toy.set_up(project)
@@ -166,8 +168,8 @@ def test_after_each_edit_the_results_are_a_fresh_runs_and_only_affected_jobs_ran
         assert all(map(pd.DataFrame.equals, figures(project), figures(fresh))), edit.__name__
 
     project.configure(**project.config | {"coverage": {"quantile": 0.3}})
-    # Without the profile's `quiet`, Snakemake also shows each job.
-    jobs, _, reasons = project.run(AUC, "-n", "--workflow-profile", "none").partition("Reasons:")
+    # With less than the profile's `quiet`, Snakemake also shows each job.
+    jobs, _, reasons = project.run(AUC, "-n", "--quiet", "host").partition("Reasons:")
     old = project.config["coverage"]["quantile"]
     assert reasons.splitlines()[1:6] == [
         f"    {USERS_CODE}:",
@@ -179,11 +181,16 @@ def test_after_each_edit_the_results_are_a_fresh_runs_and_only_affected_jobs_ran
     assert "featurize (2)" in reasons
     assert jobs.count("reason: coverage.quantile changed") == 4 and "Forced" not in jobs
 
+    with (project.checkout / "Snakefile").open("a") as file:
+        file.write(f'\nrule theirs:\n    input: "{RANKING}"\n')
+    assert "reduce_ranking, which may be out of date" in project.run("theirs", succeeds=False)
+
 
 def test_results_depend_on_neither_cores_nor_shards(tmp_path):
     results = []
     for count in (1, 2):
-        (folder := tmp_path / str(count)).mkdir()
+        folder = tmp_path / str(count)
+        folder.mkdir()
         project = Project(folder)
         prior = {"source": "tabicl_v1", "shapes_from": "real", "shards": count}
         real = CONFIG["corpora"]["real"] | {"shards": count}

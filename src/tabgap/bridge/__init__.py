@@ -86,7 +86,7 @@ class Bridge:
         job = self._job(rule, wildcards)
         if self._workflow.is_main_process and job not in self._run.needed:
             stop(
-                f"a rule that is not tabgap's reads {job.first_output}, which may be out of "
+                f"a rule that is not tabgap's reads an output of {rule}, which may be out of "
                 "date. Name the file that it reads as a target too."
             )
         # The time of a file that is not made again is ignored.
