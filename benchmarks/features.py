@@ -3,6 +3,7 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import tabgap
 from benchmarks.harness import cpu_seconds, report
 from tabgap.corpora.rdatasets import Rdatasets
 from tabgap.features.profile import FeatureSettings
@@ -62,18 +63,18 @@ def main():
     tables = [Table.from_frame(frame) for frame in frames]
     settings = FeatureSettings()
 
-    def of_frame(frame, sets=("full",)):
-        return featurize_table(Table.from_frame(frame), sets, settings)
+    def five_sets(frame):
+        return featurize_table(Table.from_frame(frame), SETS, settings)
 
     def milliseconds(work, inputs, repeats=3):
         return 1e3 * cpu_seconds(lambda: list(map(work, inputs)), repeats) / len(inputs)
 
     for frame in frames:
-        np.testing.assert_allclose(pandas_full(frame), of_frame(frame)["full"][0], atol=1e-7)
+        np.testing.assert_allclose(pandas_full(frame), tabgap.featurize(frame)[0], atol=1e-7)
     with threadpool_limits(1):
-        five = milliseconds(lambda frame: of_frame(frame, SETS), frames)
+        five = milliseconds(five_sets, frames)
         plain = milliseconds(reference.features, frames, repeats=1)
-        fair, full = milliseconds(pandas_full, frames), milliseconds(of_frame, frames)
+        fair, full = milliseconds(pandas_full, frames), milliseconds(tabgap.featurize, frames)
         held = milliseconds(lambda table: featurize_table(table, ["full"], settings), tables)
     print(f"{len(frames):,} tables, in ms each")
     print(f"five sets: {five:.2f}, against {plain:.1f} for the tests' plain statement")

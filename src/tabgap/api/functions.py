@@ -34,6 +34,7 @@ from tabgap.tables.source import Request
 from tabgap.tables.table import Table
 
 TableLike: TypeAlias = pd.DataFrame | np.ndarray | tuple[Any, Any]
+_PAPERS_SETTINGS = FeatureSettings()
 
 
 def featurize(table: TableLike, feature_set: str = "full") -> np.ndarray:
@@ -59,9 +60,9 @@ def featurize(table: TableLike, feature_set: str = "full") -> np.ndarray:
     (1, 70)
     """
     needs_target = FEATURE_SETS[known_feature_set(feature_set)].needs_target
-    frame = as_table(table, "the table is")
-    held = Table.from_frame(frame, frame.attrs.get(HAS_TARGET, needs_target))
-    return featurize_table(held, [feature_set], FeatureSettings())[feature_set]
+    frame = table if isinstance(table, pd.DataFrame) else as_table(table, "the table is")
+    held = Table.from_frame(frame, frame.attrs.get(HAS_TARGET, needs_target), with_digest=False)
+    return featurize_table(held, [feature_set], _PAPERS_SETTINGS)[feature_set]
 
 
 def feature_names(feature_set: str = "full") -> dict[str, str]:

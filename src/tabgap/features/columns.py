@@ -25,7 +25,8 @@ def column_traits(profile: Profile) -> dict[str, float]:
     kinds = profile.shared(Kinds)
     distinct = kinds.levels.distinct
     is_feature = np.ones(len(distinct), dtype=bool)
-    if len(distinct) > 1 and (target := class_target(profile)) is not None:
+    target = class_target(profile) if len(distinct) > 1 else None
+    if target is not None:
         is_feature[target] = False
     of_kind = {
         "constant_columns": distinct < 2,
@@ -52,8 +53,8 @@ def means(values: dict[str, np.ndarray], among: np.ndarray) -> dict[str, float]:
     """The mean of each array where `among` holds, or nothing if it holds nowhere."""
     if not among.any():
         return {}
-    stacked = np.array([each[among] for each in values.values()], dtype=float)
-    return dict(zip(values, stacked.mean(axis=1).tolist(), strict=True))
+    stacked = np.array([array[among] for array in values.values()], dtype=float)
+    return dict(zip(values, (stacked.sum(axis=1) / stacked.shape[1]).tolist(), strict=True))
 
 
 def _shapes(kinds: Kinds) -> dict[str, np.ndarray]:
@@ -68,8 +69,8 @@ def _shapes(kinds: Kinds) -> dict[str, np.ndarray]:
     variance = squares.sum(axis=1) / present
     skewness = np.vecdot(squares, centred) / present / variance**1.5
     kurtosis = np.vecdot(squares, squares) / present / variance**2 - 3
-    at = (np.array([[0.02], [0.1], [0.5], [0.9], [0.98]]) * (present - 1)).round().astype(int)
-    low, tenth, median, ninetieth, high = x[np.arange(len(x)), at]
+    ranks = (np.array([[0.02], [0.1], [0.5], [0.9], [0.98]]) * (present - 1)).round().astype(int)
+    low, tenth, median, ninetieth, high = x[np.arange(len(x)), ranks]
 
     commonest = levels.largest(levels.filled)
     rivals = levels.total(2 * levels.filled > commonest[levels.column])[numeric] - 1
@@ -128,7 +129,8 @@ def _missing(is_missing: np.ndarray) -> dict[str, float]:
     if shares.any():
         found["incomplete_columns"] = (shares > 0).mean()
     partly = (shares > 0) & (shares < 1)
-    if (count := np.count_nonzero(partly)) > 1:
+    count = np.count_nonzero(partly)
+    if count > 1:
         centred = is_missing[partly] - shares[partly, None]
         summed = (centred / np.sqrt(np.vecdot(centred, centred))[:, None]).sum(axis=0)
         # The mean correlation over all pairs, without forming them.

@@ -22,7 +22,7 @@ class Levels:
 
     def __init__(self, cells: np.ndarray) -> None:
         columns, rows = cells.shape
-        order = cells.argsort(axis=1)  # NaN sorts last
+        order = np.fmin(cells, np.inf).argsort(axis=1)  # missing sorts last, and NaN would be slow
         order += np.arange(columns)[:, None] * rows
         self.sorted = cells.take(order)
         starts = np.ones(cells.shape, dtype=bool)

@@ -44,7 +44,7 @@ class Profile:
             self.counts -= np.isnan(ordered).sum(axis=1)
         flat, starts_level = ordered.ravel(), np.empty(ordered.size, bool)
         np.greater(flat[1:], flat[:-1], out=starts_level[1:])
-        self._starts_level = starts_level.reshape(ordered.shape)
+        self._ordered, self._starts_level = ordered, starts_level.reshape(ordered.shape)
         self._starts_level[:, :1] = self.counts[:, None] > 0
         self.distinct = self._starts_level.sum(axis=1)
         self.is_numeric = (
@@ -62,7 +62,11 @@ class Profile:
     @cached_property
     def numbers(self) -> np.ndarray:
         """The numeric columns, each mapped to [0, 1], where no power overflows."""
-        return rescaled(self.table.cells[self.is_numeric])
+        (columns,) = self.is_numeric.nonzero()
+        if not len(columns):
+            return self.table.cells[:0]
+        low, high = self._ordered[columns, 0], self._ordered[columns, self.counts[columns] - 1]
+        return _between(self.table.cells.take(columns, axis=0), low[:, None], high[:, None])
 
     @cached_property
     def _centred(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -113,7 +117,8 @@ class Profile:
 
     def categorical_curves(self, bins: int) -> np.ndarray:
         categorical = ~self.is_numeric
-        if not len(levels := self.distinct[categorical]):
+        levels = self.distinct[categorical]
+        if not len(levels):
             return np.empty((0, bins))
         # Every level of every column is in one flat array, column after column.
         ends, rows = levels.cumsum(), self.table.rows
@@ -144,7 +149,10 @@ def rescaled(columns: np.ndarray) -> np.ndarray:
     if not columns.size:
         return columns
     low = np.fmin.reduce(columns, axis=1, keepdims=True)
-    high = np.fmax.reduce(columns, axis=1, keepdims=True)
+    return _between(columns, low, np.fmax.reduce(columns, axis=1, keepdims=True))
+
+
+def _between(columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     if max(high.max(), -low.min()) > 1e307:  # max − min could overflow
         shrink = np.where(np.maximum(high, -low) > 1e307, 0.25, 1.0)
         columns, low, high = columns * shrink, low * shrink, high * shrink
@@ -171,8 +179,8 @@ def _pairwise_correlations(
     r = r.take(pairs)
     reliable = spread > np.maximum(_RELIABLE * squares, 1e-10)
     enough = shared.take(pairs) >= MIN_SHARED_ROWS
-    for at in np.flatnonzero(enough & ~(reliable & reliable.T).take(pairs)):
-        r[at] = _one_pair(columns[list(divmod(pairs[at], len(columns)))])
+    for pair in np.flatnonzero(enough & ~(reliable & reliable.T).take(pairs)):
+        r[pair] = _one_pair(columns[list(divmod(pairs[pair], len(columns)))])
     return _bounded(r[enough & (r == r)])
 
 

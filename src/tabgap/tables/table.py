@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,7 @@ def kept_positions(total: int, limit: int) -> np.ndarray:
 
 _SAVED_INDEX = re.compile(r"rownames|\.\.\.1|Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_Labels: TypeAlias = np.ndarray | ExtensionArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,43 +66,42 @@ class Table:
 
     @classmethod
     def from_frame(
-        cls, frame: pd.DataFrame, has_target: bool = False, max_rows: int = MAX_ROWS
+        cls,
+        frame: pd.DataFrame,
+        has_target: bool = False,
+        max_rows: int = MAX_ROWS,
+        with_digest: bool = True,
     ) -> Self:
-        """Cut `frame` to size, and drop a saved index and columns with no value."""
+        """Cut `frame` to size, and drop a saved index and columns with no value.
+
+        A table that is only described, and joins no corpus, needs no digest.
+        """
         if len(frame) > max_rows:
             frame = frame.take(kept_positions(len(frame), max_rows))
-        cells = np.empty(frame.shape[::-1])
-        # `frame.items()` is public, but making its Series takes longer than all the rest.
-        levels = list(map(_encode, frame._iter_column_arrays(), cells))
-        cells += 0.0  # -0.0 and 0.0 are one value, and must have one digest
-        is_missing = ~np.isfinite(cells)
-        cells[is_missing] = np.nan
-
         names = list(map(str, frame.columns.tolist()))
-        kept = real = [
-            at
-            for at, is_empty in enumerate(np.all(is_missing, axis=1))
-            if not (is_empty or _SAVED_INDEX.fullmatch(names[at]))
-        ]
-        has_target = has_target and len(names) - 1 in real
+        places = [place for place, name in enumerate(names) if not _SAVED_INDEX.fullmatch(name)]
+        # `frame.items()` is public, but making its Series takes longer than all the rest.
+        arrays = list(frame._iter_column_arrays())
+        cells = np.empty((len(places), len(frame)))
+        labels = list(map(_encode, map(arrays.__getitem__, places), cells))
+        cells += 0.0  # -0.0 and 0.0 are one value, and must have one digest
+        real, is_present = list(range(len(cells))), np.isfinite(cells)
+        if not (cells.size and is_present.all()):
+            np.putmask(cells, ~is_present, np.nan)
+            real = is_present.any(axis=1).nonzero()[0].tolist()
+
+        has_target = has_target and bool(real) and places[real[-1]] == len(names) - 1
+        kept = real
         if len(real) > MAX_COLUMNS:
-            kept = [real[at] for at in kept_positions(len(real), MAX_COLUMNS)]
+            kept = [real[position] for position in kept_positions(len(real), MAX_COLUMNS)]
             if has_target:
                 kept[-1] = real[-1]
         if len(kept) < len(cells):
-            cells = cells.take(kept, axis=0)
-
-        digest = hashlib.sha256(np.fmin(cells, np.inf).tobytes())  # NaN has many bit patterns
-        labels = "\x1e".join([levels[column] or "" for column in kept])
-        digest.update(labels.encode(errors="backslashreplace"))
-        return cls(
-            cells,
-            np.array([levels[column] is None for column in kept], dtype=bool),
-            tuple([names[column] for column in kept]),
-            has_target,
-            len(real) - len(kept),
-            digest.hexdigest()[:32],
-        )
+            cells, labels = cells.take(kept, axis=0), [labels[column] for column in kept]
+        names = [names[places[column]] for column in kept]
+        holds_numbers = np.array([levels is None for levels in labels], dtype=bool)
+        digest = _digest(cells, labels) if with_digest else ""
+        return cls(cells, holds_numbers, tuple(names), has_target, len(real) - len(kept), digest)
 
     def to_frame(self) -> pd.DataFrame:
         """Numbers as floats, and every other column as a categorical of its codes as text."""
@@ -154,18 +154,25 @@ def _is_saved_index(column: pd.Series) -> bool:
     return counts_places or counts_in_any_order or column.name in ("index", "level_0")
 
 
-def _encode(values: np.ndarray | ExtensionArray, out: np.ndarray) -> str | None:
-    """Fill `out` with numbers or codes. Returns the codes' labels as text, or None for numbers."""
+def _digest(cells: np.ndarray, labels: list[_Labels | None]) -> str:
+    digest = hashlib.sha256(np.fmin(cells, np.inf).tobytes())  # NaN has many bit patterns
+    texts = ["" if levels is None else "\x1f".join(map(str, levels.tolist())) for levels in labels]
+    digest.update("\x1e".join(texts).encode(errors="backslashreplace"))
+    return digest.hexdigest()[:32]
+
+
+def _encode(values: np.ndarray | ExtensionArray, out: np.ndarray) -> _Labels | None:
+    """Fill `out` with numbers or codes. Returns the codes' labels, or None for numbers."""
     dtype = values.dtype
     if dtype.kind in "iuf":
-        out[:] = (
-            values if isinstance(values, np.ndarray) else values.to_numpy(float, na_value=np.nan)
-        )
+        if not isinstance(values, np.ndarray):
+            values = values.to_numpy(float, na_value=np.nan)
+        out[:] = values
         return None
-    if dtype.kind != "O" or (isinstance(values, ExtensionArray) and dtype == "str"):
+    if dtype.kind != "O" or (not isinstance(values, np.ndarray) and dtype == "str"):
         return _write_codes(out, *pd.factorize(values))
     objects = np.asarray(values, dtype=object)
-    if pd.api.types.infer_dtype(objects) == "string":  # the usual case, with no call a cell
+    if pd.api.types.infer_dtype(objects) in ("string", "boolean"):  # these need no call a cell
         return _write_codes(out, *pd.factorize(objects))
     # What a column holds decides, not how it is stored.
     column = pd.Series(values, dtype=dtype).astype(object)
@@ -176,10 +183,10 @@ def _encode(values: np.ndarray | ExtensionArray, out: np.ndarray) -> str | None:
     return _write_codes(out, *column.array.factorize())
 
 
-def _write_codes(out: np.ndarray, codes: np.ndarray, labels: np.ndarray) -> str:
+def _write_codes(out: np.ndarray, codes: np.ndarray, labels: _Labels) -> _Labels:
     out[:] = codes
     out[codes < 0] = np.nan
-    return "\x1f".join(map(str, labels.tolist()))
+    return labels
 
 
 def _hashable(cell: object) -> object:
