@@ -99,5 +99,5 @@ def _read_with_header(folder: Path) -> pd.DataFrame:
     (path,) = [*folder.glob("*.dat"), *folder.glob("*.arff*")]
     header, rows = header_and_rows(path)
     names = re.findall(r"(?im)^@attribute\s+([^\s{]+)", header)
-    cells = re.sub(r"[ \t]+", "", rows)
+    cells = rows.replace(" ", "").replace("\t", "")
     return pd.read_csv(StringIO(cells), names=names, index_col=False, comment="%", **_MISSING)

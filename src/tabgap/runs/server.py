@@ -22,6 +22,8 @@ from pathlib import Path
 
 ADDRESS = "TABGAP_SERVER"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+"""By default glibc gives each table's arrays back to the kernel, which costs a fifth of a draw."""
 
 
 def start() -> subprocess.Popen:
@@ -34,7 +36,7 @@ def start() -> subprocess.Popen:
             [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=os.environ | _ONE_THREAD,  # threads would not survive the forks
+            env=_KEEP_MEMORY | os.environ | _ONE_THREAD,  # threads would not survive the forks
         )
     os.environ[ADDRESS] = str(address)
     return server

@@ -53,10 +53,10 @@ def _interpolated_waves(layer: RandomFunctionActivation, x: torch.Tensor) -> tor
     fine = (ticks * turns).float()
     weights = layer.l2_weights.data
     grid = (coarse.sin() * weights) @ fine.cos().T + (coarse.cos() * weights) @ fine.sin().T
-    before, at, after, beyond = grid.view(-1).unfold(0, 4, 1).T
-    square = (before + after) / 2 - at
-    cube = (beyond - before) / 6 + (at - after) / 2
-    terms = torch.stack([cube, square, after - at - square - cube, at])
+    before, here, after, beyond = grid.view(-1).unfold(0, 4, 1).T
+    square = (before + after) / 2 - here
+    cube = (beyond - before) / 6 + (here - after) / 2
+    terms = torch.stack([cube, square, after - here - square - cube, here])
 
     steps = cells.reshape(-1) / _STEP
     whole = steps.floor()
@@ -73,7 +73,7 @@ def tree_layer(layer: _tree_scm.TreeLayer, x: torch.Tensor) -> torch.Tensor:
     if not isinstance(layer.model, xgboost.XGBRegressor):
         columns = [_fitted_values(layer.model.estimator, cells, target) for target in noise.T]
         return torch.tensor(np.array(columns).T, dtype=torch.float)
-    data = xgboost.QuantileDMatrix(cells, noise, nthread=1)
+    data = xgboost.DMatrix(cells, noise, nthread=1)  # the same bins as a QuantileDMatrix, sooner
     settings = {"tree_method": "hist", "multi_strategy": "multi_output_tree", "nthread": 1}
     booster = xgboost.Booster(settings | {"max_depth": layer.max_depth}, [data])
     for number in range(layer.n_estimators):
@@ -110,10 +110,12 @@ def _positive_normal(mean: float, sd: float) -> Callable[[], float]:
 
 def _column_sds(cells: torch.Tensor, dim: int, ddof: int) -> torch.Tensor:
     """`np.nanstd`, without its checks."""
-    missing = np.isnan(values := cells.numpy())
+    values = cells.numpy()
+    missing = np.isnan(values)
     counts = len(values) - missing.sum(axis=0, dtype=np.float32)
     with np.errstate(all="ignore"):
-        (gaps := values.copy(order="K"))[missing] = 0
+        gaps = values.copy(order="K")
+        gaps[missing] = 0
         gaps -= gaps.sum(axis=0) / counts
         gaps[missing] = 0
         variances = (gaps * gaps).sum(axis=0) / np.where(counts > ddof, counts - ddof, np.nan)
