@@ -115,7 +115,8 @@ def _start_worker(work: Callable, prepare: Callable | None, parent: int) -> None
             prepare()
         signal.alarm(0)
     threadpool_limits(1)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.set_num_threads(1)
 
 

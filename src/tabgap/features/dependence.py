@@ -72,9 +72,9 @@ def _indicators(levels: Levels, is_numeric: np.ndarray) -> tuple[np.ndarray, np.
     """An indicator of the rows in each fifth or level, and where each column's indicators start."""
     rows = levels.of_cell.shape[1]
     is_common = levels.size >= np.maximum(levels.present / _MAX_LEVELS, 3)[levels.column]
-    own = np.where(is_common & ~levels.is_missing, levels.below + 1, 0)
+    by_level = np.where(is_common & ~levels.is_missing, levels.below + 1, 0)
     group, column = levels.merged(
-        np.where(is_numeric[levels.column], levels.quantile_bins(_BINS), own)
+        np.where(is_numeric[levels.column], levels.quantile_bins(_BINS), by_level)
     )
     indicators = np.zeros((len(column), rows), dtype=np.float32)  # exact for these counts
     indicators[group[levels.of_cell], np.arange(rows)] = ~levels.is_missing[levels.of_cell]

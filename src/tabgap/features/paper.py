@@ -33,7 +33,7 @@ def scalars(profile: Profile) -> np.ndarray:
 
 def scalars_names(settings: FeatureSettings) -> list[str]:
     spreads = [
-        f"{of}_{stat}" for of in ("skewness", "kurtosis", "abs_r") for stat in ("mean", "sd")
+        f"{name}_{stat}" for name in ("skewness", "kurtosis", "abs_r") for stat in ("mean", "sd")
     ]
     return ["categorical_share", "missing_share", *spreads, "strong_r_share"]
 

@@ -43,7 +43,7 @@ def task(profile: Profile) -> np.ndarray:
     if table.has_target:
         targets = [len(table.cells) - 1] if len(table.cells) > 1 else []
     else:
-        targets = [each for each in profile.shared(derived_targets) if each is not None]
+        targets = [column for column in profile.shared(derived_targets) if column is not None]
         if targets:
             # In a file that is sorted by the target, a row number would give it away.
             is_feature = ~profile.shared(Kinds).is_identifier
@@ -125,10 +125,11 @@ class _Features:
         levels, rows = Levels(cells), cells.shape[1]
         ordered = ordered & (levels.distinct >= 2)
         in_ordered = ordered[levels.column]
-        own = np.where(levels.size >= _RARE_SHARE * rows, levels.below, rows)
-        group, column = levels.merged(np.where(in_ordered, levels.quantile_bins(_BINS), own))
+        by_level = np.where(levels.size >= _RARE_SHARE * rows, levels.below, rows)
+        group, column = levels.merged(np.where(in_ordered, levels.quantile_bins(_BINS), by_level))
         widths = np.bincount(column)
-        if not (varies := widths > 1).any():
+        varies = widths > 1
+        if not varies.any():
             return None
         groups = np.flatnonzero(varies[column])
         column = column[groups]
@@ -161,7 +162,8 @@ def _associations(features: _Features, classes: np.ndarray) -> list[float]:
     target = classes.astype(np.float32)
     with_target = _cramers_v(features.indicators, features.widths, target, np.array([len(target)]))
     found = [with_target.mean(), with_target.max(), 0.0, 0.0]
-    if len(widths := features.widths[features.is_categorical]) > 1:
+    widths = features.widths[features.is_categorical]
+    if len(widths) > 1:
         levels = features.indicators[features.is_categorical.repeat(features.widths)]
         between = _cramers_v(levels, widths, levels, widths)[~np.eye(len(widths), dtype=bool)]
         found[2:] = between.mean(), between.max()

@@ -81,11 +81,11 @@ def draw(
     """A sample of each prior and, last, of the real corpus. `kin` is each prior's `kinship`."""
     kin = kin or [sampling.kinship(prior, real) for prior in priors]
     indexes = {
-        prior.name: sampling.with_joined_families(prior.index, real.index, own)
-        for prior, own in zip(priors, kin, strict=True)
+        prior.name: sampling.with_joined_families(prior.index, real.index, related)
+        for prior, related in zip(priors, kin, strict=True)
     }
     drawn = sampling.draw_sides(indexes, real.index, settings.sample_size, seed)
-    copied = [share_copied(prior, own) for prior, own in zip(priors, kin, strict=True)]
+    copied = [share_copied(prior, related) for prior, related in zip(priors, kin, strict=True)]
     return list(map(Side, [*priors, real], _matched(drawn, settings), [*copied, 0]))
 
 
@@ -135,8 +135,10 @@ def measure_sets(
     seed: int,
 ) -> Comparison:
     return Comparison.joined(
-        measure(sides, name, each.names(settings.features), settings.measuring, seed, each.kinds)
-        for name, each in progress.track(sets.items(), "feature sets measured", len(sets))
+        measure(
+            sides, name, chosen.names(settings.features), settings.measuring, seed, chosen.kinds
+        )
+        for name, chosen in progress.track(sets.items(), "feature sets measured", len(sets))
     )
 
 
@@ -168,7 +170,8 @@ def refused(
     priors: Iterable[str], real: str, feature_sets: Iterable[str], seed: int, reason: object
 ) -> Comparison:
     why = str(reason)
-    return Comparison([], [Refusal(a, real, of, seed, why) for a in priors for of in feature_sets])
+    refusals = [Refusal(a, real, name, seed, why) for a in priors for name in feature_sets]
+    return Comparison([], refusals)
 
 
 def _of_one_size(
@@ -180,14 +183,15 @@ def _of_one_size(
         kinds(side.vectors).astype(int) if kinds else np.zeros(len(side), int) for side in sides
     ]
     counts = np.min(
-        [np.bincount(each, minlength=max(2, *map(len, labels))) for each in labels], axis=0
+        [np.bincount(kind, minlength=max(2, *map(len, labels))) for kind in labels], axis=0
     )
     thinned = []
-    for side, own, role in zip(sides, labels, "a" * (len(sides) - 1) + "b", strict=True):
+    for side, kind, role in zip(sides, labels, "a" * (len(sides) - 1) + "b", strict=True):
         order = rng_for("thin", role, seed).permutation(len(side))
-        turn = pd.Series(own[order]).groupby(own[order]).cumcount().to_numpy()
-        thinned.append(side.take(np.sort(order[turn < counts[own[order]]])))
-    if (families := min(len(set(side.families)) for side in thinned)) < MIN_FAMILIES:
+        turn = pd.Series(kind[order]).groupby(kind[order]).cumcount().to_numpy()
+        thinned.append(side.take(np.sort(order[turn < counts[kind[order]]])))
+    families = min(len(set(side.families)) for side in thinned)
+    if families < MIN_FAMILIES:
         raise TooFewTables(
             f"only {families} families of a side yield a sample that the other side has the like "
             f"of, and {MIN_FAMILIES} are needed"
@@ -241,7 +245,7 @@ def _separation(a: np.ndarray, b: np.ndarray) -> list[float]:
     """Each feature's Kolmogorov–Smirnov distance."""
     gaps = []
     for of_a, of_b in zip(np.sort(a.T), np.sort(b.T), strict=True):
-        at = np.concatenate([of_a, of_b])
-        below_a, below_b = (side.searchsorted(at, "right") / len(side) for side in (of_a, of_b))
+        values = np.concatenate([of_a, of_b])
+        below_a, below_b = (side.searchsorted(values, "right") / len(side) for side in (of_a, of_b))
         gaps.append(float(np.abs(below_a - below_b).max()))
     return gaps

@@ -75,12 +75,13 @@ class Covers:
         other_ks: Sequence[int] = (),
     ) -> None:
         families_a, families_b = codes(families_a), codes(families_b)
-        if (available := largest_k(families_a, families_b)) < k:
+        available = largest_k(families_a, families_b)
+        if available < k:
             raise TooFewTables(
                 f"coverage needs k = {k} neighbours outside a point's family, "
                 f"but some have only {available}"
             )
-        self._k, self._other_ks = k, [each for each in other_ks if each <= available]
+        self._k, self._other_ks = k, [other for other in other_ks if other <= available]
         scaled_a, scaled_b = scaled_by(np.vstack([a, b]), a, b)
         most = max([k, *self._other_ks])
         self._covers = {
@@ -90,7 +91,9 @@ class Covers:
         self._reach = float(reached(a, b, families_b, self._covers["recall"]).mean())
 
     def _shares(self, k: int, quantile: float) -> dict[str, float]:
-        return {name: float(of.covered(k, quantile).mean()) for name, of in self._covers.items()}
+        return {
+            name: float(cover.covered(k, quantile).mean()) for name, cover in self._covers.items()
+        }
 
     def coverage(self, quantile: float) -> Coverage:
         return Coverage(**self._shares(self._k, quantile), reach=self._reach)
@@ -119,11 +122,11 @@ def reached(a: np.ndarray, b: np.ndarray, families_b: np.ndarray, by_a: Cover) -
         raise TooFewTables(f"reach needs {REACH_NEIGHBOUR} points of b outside each one's family")
     a, b = scaled_by(b, a, b)
     # Within a family of six exports, nothing but another export would be near enough.
-    own = nearest(b, b, REACH_NEIGHBOUR, families_b)[0][:, -1]
+    radii = nearest(b, b, REACH_NEIGHBOUR, families_b)[0][:, -1]
     # The nearest point under the cover's scaling often settles it, which saves a search.
     gaps = a[by_a.nearest[:, 0]] - b
-    hits = np.sqrt(np.vecdot(gaps, gaps)) <= own
-    hits[~hits] = nearest(b[~hits], a, 1)[0][:, 0] <= own[~hits]
+    hits = np.sqrt(np.vecdot(gaps, gaps)) <= radii
+    hits[~hits] = nearest(b[~hits], a, 1)[0][:, 0] <= radii[~hits]
     return hits
 
 
@@ -190,7 +193,7 @@ def deviations(a: Samples, b: Samples, seed: int, settings: CoverageSettings) ->
         k = min(settings.k, largest_k(in_a, in_b))
         found.append(vars(Covers(of_a, of_b, in_a, in_b, k).coverage(settings.quantile)))
     shrink = (share / (1 - share)) ** 0.5  # the delete-d jackknife's factor, which is 1 for halves
-    return {name: [float(shrink * each[name]) for each in found] for name in found[0]}
+    return {name: [float(shrink * shares[name]) for shares in found] for name in found[0]}
 
 
 def variances(

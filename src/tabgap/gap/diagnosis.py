@@ -33,7 +33,8 @@ def by_family(side: Side) -> pd.DataFrame:
     """
     found: dict[str, pd.Series] = {}
     for feature_set, samples in side.items():
-        if values := readings(feature_set, samples.vectors):
+        values = readings(feature_set, samples.vectors)
+        if values:
             found |= dict(pd.DataFrame(values).groupby(samples.families).mean().items())
     if not found:
         raise TabgapError("a diagnosis needs the feature set `traits` or `task` of both sides")
@@ -116,12 +117,12 @@ def learnable_shares(a: Side, b: Side) -> pd.DataFrame:
     """For each kind of target, the share of each side's that a simple model can learn at all."""
     rows = []
     for kind in ("class", "continuous"):
-        own = [
-            pd.Series(readings("task", of.vectors)[f"learnable_{kind}"], of.families, float)
-            for of in (a["task"], b["task"])
+        sides = [
+            pd.Series(readings("task", task.vectors)[f"learnable_{kind}"], task.families, float)
+            for task in (a["task"], b["task"])
         ]
-        shares = (each.groupby(level=0).mean().mean() for each in own)  # a family counts once
-        rows.append((kind, *shares, *(each.count() for each in own)))
+        shares = (side.groupby(level=0).mean().mean() for side in sides)  # a family counts once
+        rows.append((kind, *shares, *(side.count() for side in sides)))
     columns = ["target", "share_prior", "share_against", "targets_prior", "targets_against"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -178,7 +179,8 @@ def changes(before: Side, after: Side, real: Side) -> pd.DataFrame:
 
 def _tested(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     """A row for each trait that enough families of both sides have a value for."""
-    if (fewest := min(len(a), len(b))) < MIN_FAMILIES:
+    fewest = min(len(a), len(b))
+    if fewest < MIN_FAMILIES:
         raise TooFewTables(f"a side has only {fewest} families, and {MIN_FAMILIES} are needed")
     names = [name for name in TRAITS if name in a and name in b]
     names = [name for name in names if min(a[name].count(), b[name].count()) >= MIN_FAMILIES]

@@ -91,7 +91,8 @@ def discriminate(
     if rounds < 1:
         raise TabgapError(f"rounds must be at least 1, not {rounds}")
     labels = [family_labels(families_a, len(a), "a"), family_labels(families_b, len(b), "b")]
-    if (fewest := min(len(set(side)) for side in labels)) < MIN_FAMILIES:
+    fewest = min(len(set(side)) for side in labels)
+    if fewest < MIN_FAMILIES:
         raise TooFewTables(f"a side has only {fewest} families, and {MIN_FAMILIES} are needed")
     vectors = np.vstack([a, b])
     is_b = np.arange(len(vectors)) >= len(a)

@@ -70,7 +70,8 @@ def nearest(
         return search(queries, everyone, centre, np.float64)[:2]
     # Single precision is twice as fast. Only where it may have missed a point is it done again.
     distances, positions, is_sure = search(queries, everyone, centre, np.float32)
-    if len(again := everyone[~is_sure]):
+    again = everyone[~is_sure]
+    if len(again):
         distances[again], positions[again], _ = search(queries[again], again, centre, np.float64)
     return distances, positions
 
@@ -89,13 +90,13 @@ def _search(
     The caller searches again in double precision where it was not. `numbers` are the queries'
     positions in `groups`.
     """
-    shifted, own = points - centre, queries - centre
+    shifted, asked = points - centre, queries - centre
     # One product gives |p|² − 2 q·p, which orders the points as their distances do. Rounding
     # moves it by under slack · (|q|² + 2 |p|²), so with that taken off it is a lower bound.
     slack = (points.shape[1] + 4) * float(np.finfo(precision).eps)
     lengths = np.vecdot(shifted, shifted) * (1 - 2 * slack)
     right = np.ascontiguousarray(np.column_stack([-2 * shifted, lengths]).T, precision)
-    left = np.column_stack([own, np.ones(len(queries))]).astype(precision)
+    left = np.column_stack([asked, np.ones(len(queries))]).astype(precision)
     farthest = np.finfo(precision).max
     has_kin = groups is not None and len(np.unique(groups)) < len(groups)
 
@@ -118,8 +119,8 @@ def _search(
     if groups is not None:
         exact[groups[found] == groups[numbers, None]] = np.inf
     order = np.argsort(exact, axis=1, kind="stable")[:, :k]
-    squares, positions = (np.take_along_axis(each, order, axis=1) for each in (exact, found))
-    nearest_unseen = cutoff + np.vecdot(own, own) * (1 - slack) - _UNDERFLOW
+    squares, positions = (np.take_along_axis(values, order, axis=1) for values in (exact, found))
+    nearest_unseen = cutoff + np.vecdot(asked, asked) * (1 - slack) - _UNDERFLOW
     return np.sqrt(squares), positions, squares[:, -1] <= nearest_unseen
 
 

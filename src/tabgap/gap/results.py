@@ -68,30 +68,30 @@ class Comparison:
     @classmethod
     def joined(cls, parts: Iterable["Comparison"]) -> Self:
         parts = list(parts)
-        measured = [each for part in parts for each in part.measured]
-        return cls(measured, [each for part in parts for each in part.refused])
+        measured = [measurement for part in parts for measurement in part.measured]
+        return cls(measured, [refusal for part in parts for refusal in part.refused])
 
     @classmethod
     def load(cls, *paths: stored.AnyPath) -> Self:
         saved = list(map(stored.read_json, paths))
-        measured = [Measurement(**each) for part in saved for each in part["measured"]]
-        return cls(measured, [Refusal(**each) for part in saved for each in part["refused"]])
+        measured = [Measurement(**fields) for part in saved for fields in part["measured"]]
+        return cls(measured, [Refusal(**fields) for part in saved for fields in part["refused"]])
 
     def save(self, path: stored.AnyPath) -> None:
         stored.write_json(asdict(self), path)
 
     def requiring(self, feature_set: str) -> Self:
         """Raise if this feature set was refused, for a caller whose verdict rests on it."""
-        for each in self.refused:
-            if each.feature_set == feature_set:
-                raise TooFewTables(f"{each.a} against {each.b}: {each.reason}")
+        for refusal in self.refused:
+            if refusal.feature_set == feature_set:
+                raise TooFewTables(f"{refusal.a} against {refusal.b}: {refusal.reason}")
         return self
 
     def by_comparison(self) -> dict[tuple[str, str, str], list[Measurement]]:
         """The seeds of each (a, b, feature set)."""
         groups: dict[tuple[str, str, str], list[Measurement]] = {}
-        for each in self.measured:
-            groups.setdefault((each.a, each.b, each.feature_set), []).append(each)
+        for seed in self.measured:
+            groups.setdefault((seed.a, seed.b, seed.feature_set), []).append(seed)
         return groups
 
     def summary(self, measures: Sequence[str] = MEASURES) -> pd.DataFrame:
@@ -105,8 +105,8 @@ class Comparison:
     def averaged(self, part: str, *by: str) -> pd.DataFrame:
         """One of the measurements' own tables, such as `importances`, as the mean over seeds."""
         frames = [
-            pd.DataFrame({key: getattr(each, key) for key in KEYS} | getattr(each, part))
-            for each in self.measured
+            pd.DataFrame({key: getattr(seed, key) for key in KEYS} | getattr(seed, part))
+            for seed in self.measured
         ]
         return pd.concat(frames).groupby([*KEYS, *by], sort=False, as_index=False).mean()
 
@@ -122,17 +122,17 @@ class Comparison:
 def summarise(seeds: Sequence[Measurement], measures: Sequence[str] = MEASURES) -> dict[str, Any]:
     """One comparison's seeds as one row."""
     row: dict[str, Any] = {
-        "n": min(each.n for each in seeds),
-        "samples": min(each.samples for each in seeds),
+        "n": min(seed.n for seed in seeds),
+        "samples": min(seed.samples for seed in seeds),
         "seeds": len(seeds),
     }
     for name in ("no_sample_a", "no_sample_b", "copied"):
-        row[name] = float(np.mean([getattr(each, name) for each in seeds]))
+        row[name] = float(np.mean([getattr(seed, name) for seed in seeds]))
     for name in measures:
-        values = [each.values[name] for each in seeds]
-        draws = np.concatenate([each.draws[name] for each in seeds])
+        values = [seed.values[name] for seed in seeds]
+        draws = np.concatenate([seed.draws[name] for seed in seeds])
         # The seeds alone would understate the spread: they share tables, or all of a small corpus.
-        within = 0 if name == "auc" else np.mean([each.variances[name] for each in seeds])
+        within = 0 if name == "auc" else np.mean([seed.variances[name] for seed in seeds])
         sd = float(draws.std() if name == "auc" else np.sqrt(np.var(values) + within))
         mean, margin = float(np.mean(values)), margin_95(sd, len(draws))
         low, high = max(mean - margin, 0.0), min(mean + margin, 1.0)
@@ -171,13 +171,13 @@ def ranking_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     table = table.sort_values(["group", "replays", "reach", "auc"], ascending=[1, 1, 0, 1])
     table["rank"] = (table.groupby("group").cumcount() + 1).mask(table.replays).astype("Int64")
 
-    replaying = [each for each in comparison.measured if each.copied > REPLAYS]
     unranked = [
-        Refusal(of.a, of.b, of.feature_set, of.seed, replay_notice(of.a, of.b, of.copied))
-        for of in replaying
+        Refusal(run.a, run.b, run.feature_set, run.seed, replay_notice(run.a, run.b, run.copied))
+        for run in comparison.measured
+        if run.copied > REPLAYS
     ]
     refusals = Comparison([], [*comparison.refused, *unranked]).refusals().rename(columns=names)
-    groups = Comparison([each for each in comparison.measured if each.copied <= REPLAYS])
+    groups = Comparison([run for run in comparison.measured if run.copied <= REPLAYS])
     differences = [
         _difference(one, other, measure)
         for (key, one), (rival, other) in combinations(groups.by_comparison().items(), 2)

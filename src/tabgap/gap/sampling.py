@@ -106,7 +106,7 @@ def with_matched_rows(sides: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
 
     def cut(side: pd.DataFrame) -> pd.DataFrame:
         quantiles = (np.arange(len(side)) + 0.5) / len(side)
-        shortest = np.min([each[(quantiles * len(each)).astype(int)] for each in lengths], axis=0)
+        shortest = np.min([rows[(quantiles * len(rows)).astype(int)] for rows in lengths], axis=0)
         return side.sort_values("rows", kind="stable").assign(rows=shortest)
 
     return [cut(side) for side in sides]
@@ -126,7 +126,8 @@ def share_of(side: pd.DataFrame, part: int, parts: int) -> pd.DataFrame:
 def _of_one_size(sides: list[pd.DataFrame], size: int | None, what: str) -> list[pd.DataFrame]:
     if size is not None:
         sides = [side[: min(size, *map(len, sides))] for side in sides]
-    if (families := min(side.family.nunique() for side in sides)) < MIN_FAMILIES:
+    families = min(side.family.nunique() for side in sides)
+    if families < MIN_FAMILIES:
         tables = min(map(len, sides))
         fix = "; raise sample_size, or set `families: false`" if tables >= MIN_FAMILIES else ""
         raise TooFewTables(

@@ -74,4 +74,4 @@ class RankingSettings(StageSettings):
 
     def corpora_named(self) -> dict[str, str]:
         lists = {"priors": self.priors, "against": self.against, "own_shapes": self.own_shapes}
-        return {f"{key}.{at}": name for key in lists for at, name in enumerate(lists[key])}
+        return {f"{key}.{place}": name for key in lists for place, name in enumerate(lists[key])}

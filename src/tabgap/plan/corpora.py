@@ -32,7 +32,8 @@ def plan_corpus(plan: Planner, name: str, shapes_from: str | None = None) -> Cor
             f"{name}@{shapes_from}",
             source.model_copy(update={"shapes_from": shapes_from}),
         )
-    if not (index := plan.find("index_corpus", {"corpus": name})):
+    index = plan.find("index_corpus", {"corpus": name})
+    if not index:
         # Zero for a source that gives all it has, so that `sample_size` does not reread it.
         pool = config.pool if source.is_synthetic or source.needs_download() else 0
         donor, downloaded, folder = source.shapes_donor(), None, Unkeyed(Path())
@@ -96,7 +97,7 @@ class Originals:
 def plan_originals(plan: Planner, name: str) -> Originals:
     shard = plan_corpus(plan, name).shards[0]
     assert isinstance(shard, File)
-    return Originals(**{of.name: shard.job.arguments[of.name] for of in fields(Originals)})
+    return Originals(**{field.name: shard.job.arguments[field.name] for field in fields(Originals)})
 
 
 def _request(name: str, pool: int, shapes: AnyPath | None, folder: Unkeyed) -> Request:
@@ -133,7 +134,8 @@ def build_shard(
     entries = source.entries(_request(name, pool, shapes, folder))[share[0] :: share[1]]
     done: dict[str, Record] = {}
     changes: list[dict] = []
-    if (shard := context.previous("shard")) and (noted := context.previous("changes")):
+    shard, noted = context.previous("shard"), context.previous("changes")
+    if shard and noted:
         done = {r.id: r for r in read_records(shard) if not r.reason.startswith((HUNG, CRASHED))}
         changes = stored.read_frame(noted).to_dict("records")
     waiting = [entry for entry in entries if entry.id not in done]
@@ -170,8 +172,8 @@ def count_corpora(context: Context, corpora: Sequence[CorpusFiles]) -> None:
     if not corpora:  # as for `train`, whose priors are drawn for its models alone
         nothing = pd.DataFrame({"corpus": pd.Series(dtype=str)})
         return context.publish(corpora=nothing, skipped=nothing, reading=nothing)
-    opened = [each.open() for each in corpora]
-    changes = {each.name: stored.read_frame(each.changes) for each in corpora}
+    opened = [corpus.open() for corpus in corpora]
+    changes = {corpus.name: stored.read_frame(corpus.changes) for corpus in corpora}
     listed = stored.stacked(changes, "corpus")
     misshapen = listed.corpus[listed.change == IGNORES_SHAPES].value_counts()
     census = counts(opened)

@@ -57,9 +57,9 @@ def plan_gap(plan: Planner) -> Stage:
     ]
     results = [
         result
-        for compared, own in ((pairs, sets), (yardsticks, {"full": sets["full"]}))
+        for compared, names in ((pairs, sets), (yardsticks, {"full": sets["full"]}))
         for pair in compared
-        for name in own
+        for name in names
         for result in plan_seeds(plan, pair, name)
     ]
     reduced = plan.job(reduce_comparisons)(results=results)
@@ -77,8 +77,8 @@ def plan_gap(plan: Planner) -> Stage:
     listed = plan.job(reduce_by_table)(pairs=pairs, located=located)
     diagnosed = plan.job(diagnose)(
         features={
-            of: plan_features(plan, pair, "traits", first)
-            for of, pair in zip(config.pairs, pairs, strict=True)
+            names: plan_features(plan, pair, "traits", first)
+            for names, pair in zip(config.pairs, pairs, strict=True)
         },
         owners={(a, b): _owners(config, a, b) for a, b in config.pairs},
     )
@@ -88,15 +88,15 @@ def plan_gap(plan: Planner) -> Stage:
         **files(listed, "by_table", "in_both"),
         **files(diagnosed, "diagnosis", "learnable"),
     }
-    for at, ((a, b), pair) in enumerate(zip(config.pairs, pairs, strict=True)):
-        inputs[f"features_{at}"] = [
+    for number, ((a, b), pair) in enumerate(zip(config.pairs, pairs, strict=True)):
+        inputs[f"features_{number}"] = [
             file for name in ("full", "traits") for file in plan_features(plan, pair, name, first)
         ]
-        inputs[f"missed_{at}"] = plan.job(open_missed, Needs(15, 2000), a=a, b=b)(
+        inputs[f"missed_{number}"] = plan.job(open_missed, Needs(15, 2000), a=a, b=b)(
             a=corpora[a],
             b=corpora[b],
             originals=None if config.corpora[b].is_synthetic else plan_originals(plan, b),
-            located=located[at],
+            located=located[number],
         ).file("missed")
     settings = {
         "pairs": config.pairs,
@@ -127,7 +127,9 @@ def plan_features(plan: Planner, pair: Pair, feature_set: str, draw: int | str) 
     """The files that hold a feature set, and those that are computed with it, for one sample."""
     config, batch = plan.config, FEATURE_SETS[feature_set].batch or feature_set
     # The whole batch, whichever of its sets are asked for, so that asking for another reruns none.
-    sets = {name: each for name, each in FEATURE_SETS.items() if (each.batch or name) == batch}
+    sets = {
+        name: member for name, member in FEATURE_SETS.items() if (member.batch or name) == batch
+    }
     if draw == EVERY_TABLE or isinstance(pair.b, str):
         sets = {feature_set: sets[feature_set]}
     size = None if draw == EVERY_TABLE else config.sample_size
@@ -200,12 +202,14 @@ def compare(
     kinds: Callable | None,
     is_required: bool,
 ) -> None:
-    if "refused" in (note := read_note(features[0])):
+    note = read_note(features[0])
+    if "refused" in note:
         result = comparison.refused([note["a"]], note["b"], [feature_set], seed, note["refused"])
     else:
         samples = {side: {feature_set: read_samples(features, side, feature_set)} for side in "ab"}
         sides = [
-            comparison.Features(note[at], note["n"], note["copied"], samples[at]) for at in "ab"
+            comparison.Features(note[side], note["n"], note["copied"], samples[side])
+            for side in "ab"
         ]
         result = comparison.measure(sides, feature_set, names, settings, seed, kinds)
     (result.requiring(feature_set) if is_required else result).save(context.out("result"))
@@ -267,8 +271,8 @@ def open_missed(
         frames = {"table": originals.frame(id) if originals else table.to_frame()}
         frames["nearest"] = other.to_frame()
         rows = {
-            f"{key}_rows": first_rows(of).to_dict("split", index=False)
-            for key, of in frames.items()
+            f"{key}_rows": first_rows(frame).to_dict("split", index=False)
+            for key, frame in frames.items()
         }
         missed.append({"table": id, "nearest": nearest, "contrast": contrast(table, other)} | rows)
     stored.write_json(missed, context.out("missed"))

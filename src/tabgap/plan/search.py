@@ -128,17 +128,17 @@ def _plan_validation(
     needs = Needs(minutes, 2000, 1200, (*prior.imports, "xgboost"), threads=8)
     changed = {"sample_size": settings.tables, "bootstrap_rounds": settings.bootstrap_rounds}
     jobs = [
-        plan.job(validate, needs, seen=seen, search=of, repeat=repeat)(
+        plan.job(validate, needs, seen=seen, search=name, repeat=repeat)(
             prior=prior,
             candidates=file,
             real=plan_corpus(plan, config.grid.against),
             slots=(seen, config.grid.seed),
             full=plan.feature_sets()["full"],
             settings=config.comparison.model_copy(update=changed | {"match_rows": True}),
-            repeat=(of, repeat),
+            repeat=(name, repeat),
             timeout=Timeout(config.grid.timeout),
         )
-        for of, file in {search: candidates, "default": None}.items()
+        for name, file in {search: candidates, "default": None}.items()
         for repeat in range(settings.repeats)
     ]
     return [job.file("results") for job in _extended_by(jobs, "candidates")]
@@ -165,10 +165,10 @@ def draw_grid(
     share: tuple[int, int],
     timeout: Timeout,
 ) -> None:
-    own = search_slots(Corpus(real), *slots)[share[0] :: share[1]]
+    part = search_slots(Corpus(real), *slots)[share[0] :: share[1]]
     paths = context.out("tables"), context.out("lookup")
     grid.draw_shard(
-        prior, stored.read_json(settings), own, paths, context.threads, timeout, context.scratch
+        prior, stored.read_json(settings), part, paths, context.threads, timeout, context.scratch
     )
 
 
@@ -188,8 +188,9 @@ def score_grid(
     viewing: Viewing,
     share: tuple[int, int],
 ) -> None:
+    corpus = real.open()
     scores = grid.score_shard(
-        Evaluator(corpus := real.open(), search_slots(corpus, *slots), viewing),
+        Evaluator(corpus, search_slots(corpus, *slots), viewing),
         stored.read_frames(features),
         [stored.read_frame(path) for path in lookups],
         stored.read_frame(uses).setting.to_numpy(),
@@ -225,8 +226,10 @@ def run_optimiser(
     """Each score is kept in the scratch folder, for a run that was killed or is given more."""
     from tabgap.search.optimisers import optimise
 
-    (sharing := prior.sharing()).load()
-    evaluator = Evaluator(corpus := real.open(), search_slots(corpus, *slots), viewing)
+    sharing = prior.sharing()
+    sharing.load()
+    corpus = real.open()
+    evaluator = Evaluator(corpus, search_slots(corpus, *slots), viewing)
     trials = optimise(
         run[0],
         lambda changes: evaluator.evaluate(sharing, changes, coverage),
@@ -244,7 +247,8 @@ def run_optimiser(
 def reduce_trials(context: Context, trials: Sequence[AnyPath]) -> None:
     from tabgap.search.optimisers import best_trials
 
-    context.publish(optimize_trials=(joined := stored.read_frames(trials)))
+    joined = stored.read_frames(trials)
+    context.publish(optimize_trials=joined)
     stored.write_json(best_trials(joined), context.out("candidates"))
 
 
@@ -261,11 +265,11 @@ def validate(
 ) -> None:
     """`repeat` names the search too, so that no two jobs share a scratch folder."""
     named = stored.read_json(candidates) if candidates else validation.DEFAULT
-    held_out = (corpus := real.open()).only(unseen(corpus, search_slots(corpus, *slots)).index)
+    corpus = real.open()
+    held_out = corpus.only(unseen(corpus, search_slots(corpus, *slots)).index)
     run = validation.Repeat(prior, held_out, full, settings, slots[1], repeat[1], timeout)
-    results = run.results(
-        {name: each["changes"] for name, each in named.items()}, context.threads, context.scratch
-    )
+    changes = {name: candidate["changes"] for name, candidate in named.items()}
+    results = run.results(changes, context.threads, context.scratch)
     stored.write_json(results, context.out("results"))
 
 

@@ -68,30 +68,32 @@ def as_slot_table(frame: pd.DataFrame, rows: int) -> Table | str:
 
 def draw_group(sharing: Sharing, slot: Slot, group: Any, variants: Sequence) -> list[Table | str]:
     drawn = sharing.draw(group, variants, slot.shape, slot.seed)
-    frames = {id(each): each for each in drawn if not isinstance(each, str)}
+    frames = {id(frame): frame for frame in drawn if not isinstance(frame, str)}
     tables = {key: as_slot_table(frame, slot.shape[0]) for key, frame in frames.items()}
-    return [each if isinstance(each, str) else tables[id(each)] for each in drawn]
+    return [frame if isinstance(frame, str) else tables[id(frame)] for frame in drawn]
 
 
 def draw_recipes(
     prior: Prior, recipes: Mapping[Slot, Iterable[tuple]], workers: int, timeout: float
 ) -> Iterator[tuple[Slot, dict[tuple, Table | str | Failure]]]:
     """Each slot in turn, with a table for each of its recipes, or the reason why there is none."""
-    (sharing := prior.sharing()).load()
+    sharing = prior.sharing()
+    sharing.load()
     groups: dict[Slot, dict[Any, list]] = {slot: {} for slot in recipes}
-    for slot, own in recipes.items():
-        for group, variant in dict.fromkeys(own):
+    for slot, asked in recipes.items():
+        for group, variant in dict.fromkeys(asked):
             groups[slot].setdefault(group, []).append(variant)
     units = [(slot, *group) for slot in groups for group in groups[slot].items()]
-    with closing(
-        attempt_each(lambda of: draw_group(sharing, *of), units, workers, timeout, prior.prepare)
-    ) as outcomes:
+    outcomes = attempt_each(
+        lambda unit: draw_group(sharing, *unit), units, workers, timeout, prior.prepare
+    )
+    with closing(outcomes):
         for slot in groups:
             tables: dict[tuple, Table | str | Failure] = {}
             for group, variants in groups[slot].items():
                 drawn = next(outcomes)
-                for at, variant in enumerate(variants):
-                    tables[group, variant] = drawn if isinstance(drawn, Failure) else drawn[at]
+                for place, variant in enumerate(variants):
+                    tables[group, variant] = drawn if isinstance(drawn, Failure) else drawn[place]
             yield slot, tables
 
 
@@ -130,8 +132,8 @@ class Evaluator:
         for slot in self.slots:
             ((group, variant),) = sharing.recipes(effective, slot.seed)
             drawn += draw_group(sharing, slot, group, [variant])
-        filled = np.array([isinstance(each, Table) for each in drawn])
-        vectors = np.array([self._vector(each) for each in drawn if isinstance(each, Table)])
+        filled = np.array([isinstance(table, Table) for table in drawn])
+        vectors = np.array([self._vector(table) for table in drawn if isinstance(table, Table)])
         auc = self.auc(vectors, filled)
         covered = coverage(vectors, self.real[filled], settings.k, settings.quantile)
         joint = joint_score(auc, covered.recall, covered.precision)

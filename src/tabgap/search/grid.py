@@ -56,7 +56,7 @@ def draw_shard(
     for slot in slots:
         numbers: dict[tuple, int] = {}
         used = sharing.recipes(settings, slot.seed)
-        recipe_of[slot] = np.array([numbers.setdefault(each, len(numbers)) for each in used])
+        recipe_of[slot] = np.array([numbers.setdefault(recipe, len(numbers)) for recipe in used])
         recipes[slot], known = list(numbers), recall(memos[slot])
         missing[slot] = [recipe for recipe in numbers if recipe not in known]
     lookup = {"setting": np.arange(len(settings))}
@@ -69,11 +69,11 @@ def draw_shard(
                 keep(known, memos[slot])
             numbers: dict[str, int] = {}
             table_of = []
-            for each in map(known.__getitem__, recipes[slot]):
-                key = each.digest if isinstance(each, Table) else str(each)
+            for table in map(known.__getitem__, recipes[slot]):
+                key = table.digest if isinstance(table, Table) else str(table)
                 if key not in numbers:
                     numbers[key] = len(numbers)
-                    yield _as_record(f"{slot.position}/{numbers[key]}", each)
+                    yield _as_record(f"{slot.position}/{numbers[key]}", table)
                 table_of.append(numbers[key])
             lookup[str(slot.position)] = np.array(table_of, dtype=np.int32)[recipe_of[slot]]
 
@@ -123,7 +123,8 @@ def score_shard(
     has_table, has_failed = (records.reason == "").to_numpy(), (records.source == FAILED).to_numpy()
 
     def score(rows: np.ndarray) -> float | Failure:
-        if len(failed := rows[has_failed[rows]]):
+        failed = rows[has_failed[rows]]
+        if len(failed):
             return Failure(records.reason.iloc[failed[0]])
         return evaluator.auc(vectors[rows[has_table[rows]]], has_table[rows])
 
@@ -135,7 +136,7 @@ def score_shard(
     mine = np.flatnonzero([key % shard[1] == shard[0] for key in keys])
 
     known, kept_at = recall(scratch / "scores"), time.monotonic()
-    missing = {keys[at]: samples[order[at]] for at in mine if keys[at] not in known}
+    missing = {keys[sample]: samples[order[sample]] for sample in mine if keys[sample] not in known}
     outcomes = attempt_each(score, list(missing.values()), workers)
     for key, auc in zip(missing, progress.track(outcomes, "scoring", len(missing)), strict=True):
         known[key] = auc
@@ -144,12 +145,12 @@ def score_shard(
             kept_at = time.monotonic()
     keep(known, scratch / "scores")
 
-    aucs = [known[keys[at]] for at in mine]
-    reasons = [each.reason if isinstance(each, Failure) else "" for each in aucs]
+    aucs = [known[keys[sample]] for sample in mine]
+    reasons = [auc.reason if isinstance(auc, Failure) else "" for auc in aucs]
     scores = {
         "sample": mine,
         "tables": has_table[samples[order[mine]]].sum(axis=1),
-        "auc": np.array([np.nan if isinstance(each, Failure) else each for each in aucs]),
+        "auc": np.array([np.nan if isinstance(auc, Failure) else auc for auc in aucs]),
         "status": ["failed" if reason else "ok" for reason in reasons],
         "reason": reasons,
     }
@@ -159,7 +160,7 @@ def score_shard(
 
 def _rows_of(records: pd.DataFrame, lookups: Sequence[pd.DataFrame]) -> np.ndarray:
     """Settings × slots: the position in `records` of the table that each uses."""
-    position = {id: at for at, id in enumerate(records.table)}
+    position = {id: row for row, id in enumerate(records.table)}
     by_slot = {}
     for lookup in lookups:
         for slot, numbers in lookup.drop(columns="setting").items():

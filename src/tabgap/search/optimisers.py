@@ -73,19 +73,21 @@ def _noted(outcome: dict[str, float] | Failure, entry: Path) -> dict[str, Any]:
     if isinstance(outcome, Failure):
         print(outcome)  # for the job's log
         return {"status": "failed", "reason": outcome.reason}
-    stored.write_json(result := outcome | {"status": "ok", "reason": ""}, entry)
+    result = outcome | {"status": "ok", "reason": ""}
+    stored.write_json(result, entry)
     return result
 
 
 def best_trials(trials: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """Each optimiser's best trial, over all of its runs."""
     best = {}
-    for optimiser, own in trials.groupby("optimiser", sort=False):
-        if (own.status != "ok").all():
+    for optimiser, tried in trials.groupby("optimiser", sort=False):
+        if (tried.status != "ok").all():
+            commonest = tried.reason.value_counts().index[0]
             raise TabgapError(
-                f"every {optimiser} trial failed, most with: {own.reason.value_counts().index[0]}\n"
+                f"every {optimiser} trial failed, most with: {commonest}\n"
                 "Tracebacks are in logs/run_optimiser in the results folder."
             )
-        row = own.loc[own.joint.idxmax() if optimiser == "joint" else own.auc.idxmin()]
+        row = tried.loc[tried.joint.idxmax() if optimiser == "joint" else tried.auc.idxmin()]
         best[str(optimiser)] = {"search_auc": row.auc, "changes": json.loads(row.parameters)}
     return best

@@ -39,7 +39,8 @@ def best_samples(
     best = scored.drop_duplicates("sample").nsmallest(count, "auc")
     changes = as_changes(enumerate_grid(axes, resolution)[best.configuration], axes, resolution)
     return [
-        {"search_auc": auc, "changes": each} for auc, each in zip(best.auc, changes, strict=True)
+        {"search_auc": auc, "changes": changed}
+        for auc, changed in zip(best.auc, changes, strict=True)
     ]
 
 

@@ -65,7 +65,8 @@ def _conditions_are_earlier(axes: dict[str, Axis]) -> dict[str, Axis]:
             if other not in earlier:
                 problem = f"{other!r} is not an earlier axis of values; {suggest(other, earlier)}"
                 raise invalid(f"{name}.when", problem)
-            if unknown := [value for value in wanted if value not in earlier[other]]:
+            unknown = [value for value in wanted if value not in earlier[other]]
+            if unknown:
                 raise invalid(f"{name}.when.{other}", f"{unknown[0]!r} is not one of its values")
         if axis.values:
             earlier[name] = axis.values
@@ -145,16 +146,16 @@ def as_changes(
     grids = [(name, axis.grid(resolution)) for name, axis in axes.items()]
     for row in positions:
         chosen = zip(grids, row.tolist(), strict=True)
-        yield {name: grid[at] for (name, grid), at in chosen if at != INACTIVE}
+        yield {name: grid[point] for (name, grid), point in chosen if point != INACTIVE}
 
 
 def as_columns(positions: np.ndarray, axes: Mapping[str, Axis], resolution: int) -> pd.DataFrame:
     """One column a parameter, missing where it is inactive."""
     columns = {}
-    for (name, axis), at in zip(axes.items(), positions.T, strict=True):
+    for (name, axis), points in zip(axes.items(), positions.T, strict=True):
         values = pd.array(axis.grid(resolution))
         values = values.astype("str") if values.dtype.name == "object" else values
-        columns[name] = values.take(at, allow_fill=True)
+        columns[name] = values.take(points, allow_fill=True)
     return pd.DataFrame(columns)
 
 

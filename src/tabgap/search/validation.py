@@ -54,10 +54,12 @@ class Repeat:
         import xgboost  # noqa: F401  (once, before the workers fork)
 
         sharing, known = self.prior.sharing(), recall(scratch / "results")
-        keys = {name: json.dumps(sharing.effective(of)) for name, of in candidates.items()}
+        keys = {
+            name: json.dumps(sharing.effective(changes)) for name, changes in candidates.items()
+        }
         missing = [key for key in dict.fromkeys(keys.values()) if key not in known]
-        while batch := missing[:_TOGETHER]:
-            drawn, failed = self._draw(batch, workers)
+        while missing:
+            drawn, failed = self._draw(missing[:_TOGETHER], workers)
             outcomes = attempt_each(self._compare, list(drawn.values()), workers)
             known |= failed
             for key, outcome in zip(drawn, outcomes, strict=True):
@@ -83,11 +85,13 @@ class Repeat:
         records: dict[str, list[Record]] = {key: [] for key in keys}
         drawn = draw_recipes(self.prior, recipes, workers, self.timeout)
         for slot, tables in progress.track(drawn, "validating", len(recipes)):
-            own = {key: tables[recipe] for key, recipe in zip(keys, recipes[slot], strict=True)}
-            if failed := {key: each for key, each in own.items() if isinstance(each, Failure)}:
+            by_key = {key: tables[recipe] for key, recipe in zip(keys, recipes[slot], strict=True)}
+            failed = {key: table for key, table in by_key.items() if isinstance(table, Failure)}
+            if failed:
                 return {}, failed
-            for key, each in own.items():
-                records[key] += [Record(slot.table, each)] if isinstance(each, Table) else []
+            for key, table in by_key.items():
+                if isinstance(table, Table):
+                    records[key].append(Record(slot.table, table))
         return records, {}
 
     def _compare(self, records: list[Record]) -> dict[str, Any]:
@@ -111,11 +115,12 @@ def _plain(result: dict[str, Any] | Failure) -> dict[str, Any]:
 
 def summary_of(repeats: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """One candidate's repeats as one row, or the reason why one of them failed."""
-    if reasons := [each["reason"] for each in repeats if "reason" in each]:
+    reasons = [repeat["reason"] for repeat in repeats if "reason" in repeat]
+    if reasons:
         return {"status": "failed", "reason": reasons[0]}
-    summary = summarise([Measurement(**each["measurement"]) for each in repeats])
+    summary = summarise([Measurement(**repeat["measurement"]) for repeat in repeats])
     joint = joint_score(summary["auc"], summary["recall"], summary["precision"])
-    declined = sum(each["declined"] for each in repeats)
+    declined = sum(repeat["declined"] for repeat in repeats)
     return {"status": "ok", "reason": "", "tables_declined": declined, "joint": joint} | summary
 
 

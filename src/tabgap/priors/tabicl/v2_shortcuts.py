@@ -74,7 +74,8 @@ def _random_weights(self: _weights.RandomWeights, rows: int, size: int) -> torch
     decay = _log_scale(edged, 0.1 / math.log(1 + size), 6).astype(np.float32)
     spread = _log_scale(_shares(self.sampler, "spread", rows), 1e-4, 10).astype(np.float32)
     logits = spread[:, None] * torch.randn(rows, size).numpy() - decay[:, None] * _log_ranks(size)
-    positions = (order := torch.empty(size, dtype=torch.long)).numpy()
+    order = torch.empty(size, dtype=torch.long)
+    positions = order.numpy()
     for row in logits:
         torch.randperm(size, out=order)
         row[:] = row[positions]
@@ -104,8 +105,9 @@ def _value_of_nearest_centre(
 ) -> torch.Tensor:
     """Many rows are centres themselves, or repeats. Only the others need distances."""
     centres, rows = _row_keys(self.centers_), _row_keys(x)
-    nearest = {key: at for at, key in reversed(list(enumerate(centres)))}
-    if others := {key: at for at, key in enumerate(rows) if key not in nearest}:
+    nearest = {key: place for place, key in reversed(list(enumerate(centres)))}
+    others = {key: place for place, key in enumerate(rows) if key not in nearest}
+    if others:
         found = _nearest(x[list(others.values())], self.centers_, self.p_)
         nearest.update(zip(others, found.tolist(), strict=True))
     return self.targets_.index_select(0, torch.from_numpy(np.array([nearest[key] for key in rows])))
@@ -123,7 +125,8 @@ def _nearest(x: torch.Tensor, centres: torch.Tensor, power: float) -> torch.Tens
     rough = torch.cat([_power_sums(part, centres, power) for part in x.split(block)]).numpy()
     nearest = torch.from_numpy(rough.argmin(axis=1))
     beaten = (rough > 1.0001 * rough.min(axis=1, keepdims=True) + 1e-30).sum(axis=1)
-    if len(close := np.flatnonzero(beaten < len(centres) - 1)):
+    close = np.flatnonzero(beaten < len(centres) - 1)
+    if len(close):
         nearest[close] = torch.cdist(x[close], centres, power).argmin(dim=1)
     return nearest
 
