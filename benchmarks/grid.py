@@ -1,7 +1,7 @@
-"""The default `grid_search` on one core: against the first release's, against drawing and scoring
-each configuration alone, and with one more value on an axis.
+"""The default `grid_search` on one core: against that of commit 6fc037d, against drawing and
+scoring each configuration alone, and with one more value on an axis.
 
-python -m benchmarks.grid [A CHECKOUT OF THAT RELEASE]
+python -m benchmarks.grid [A CHECKOUT OF THAT COMMIT]
 """
 
 import shutil

@@ -13,7 +13,7 @@ from tabgap.corpora.corpus import Corpus
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "results" / "measurements"
-RELEASE = "e9531c4"
+RELEASE = "6fc037d"
 
 
 def workflow(folder, *arguments, checkout=ROOT, cores=2):

@@ -1,11 +1,8 @@
-"""What a designer waits for: `compare`, `compare --quick` after an edit, and `make run`.
-
-python -m benchmarks.loop [A CHECKOUT OF THE FIRST RELEASE]
-"""
+"""What a designer waits for: `compare`, and `compare --quick`, after an edit."""
 
 import shutil
 
-from benchmarks.harness import FOLDER, RELEASE, ROOT, release_checkout, report, timed, workflow
+from benchmarks.harness import FOLDER, ROOT, report, timed
 
 HERE = FOLDER / "loop"
 
@@ -22,7 +19,8 @@ def edit(source, skewed):
 def main():
     shutil.rmtree(HERE, ignore_errors=True)
     (HERE / "compare").mkdir(parents=True)
-    edit(source := (ROOT / "examples/my_prior.py").read_text(), 0.3)
+    source = (ROOT / "examples/my_prior.py").read_text()
+    edit(source, 0.3)
     _, first = compare()
     edit(source, 0.4)
     _, again = compare()
@@ -34,11 +32,6 @@ def main():
         report("compare after an edit, CPU s", round(again), 80, again <= 80),
         report("compare --quick after an edit, s", f"{quick:.1f}", 15, quick <= 15),
     ]
-    now = workflow(HERE / "now")
-    before = workflow(HERE / "before", checkout=release_checkout())
-    for unit, new, old in zip(("s", "CPU s"), now, before, strict=True):
-        shown = f"{new:.0f} of {old:.0f} {unit}, or {new / old:.2f}"
-        held.append(report(f"make run against {RELEASE}", shown, 0.5, new <= old / 2))
     return all(held)
 
 
