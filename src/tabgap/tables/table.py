@@ -88,7 +88,7 @@ class Table:
         real, is_present = list(range(len(cells))), np.isfinite(cells)
         if not (cells.size and is_present.all()):
             np.putmask(cells, ~is_present, np.nan)
-            real = is_present.any(axis=1).nonzero()[0].tolist()
+            real = np.flatnonzero(is_present.any(axis=1)).tolist()
 
         has_target = has_target and bool(real) and places[real[-1]] == len(names) - 1
         kept = real
