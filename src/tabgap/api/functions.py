@@ -110,7 +110,8 @@ def load(corpus: str | Path) -> Mapping[str, pd.DataFrame]:
         raise TabgapError(
             f"load takes a corpus's name or a folder, and not a {type(corpus).__name__}"
         )
-    name, source = naming.resolve(str(corpus), config := sides.own_config())
+    config = sides.own_config()
+    name, source = naming.resolve(str(corpus), config)
     with progress.shown_as_bars():
         return sides.build(config.with_corpus(name, source), name)
 
@@ -246,25 +247,24 @@ def compare(
             | {"preprocess": preprocess, "features": features or {}, "coverage": coverage or {}}
         )
     targets = True if targets is None and "task" in (feature_sets or ()) else targets
-    for each in (seeds := np.ravel(seed).tolist()) or [None]:
-        _require_counts(seed=each)
+    seeds = np.ravel(seed).tolist()
+    for seed in seeds or [None]:
+        _require_counts(seed=seed)
     with progress.shown_as_bars():
         a, b = _corpora(
             tables_a, tables_b, sample_size, min_rows, families, targets, params, own_shapes
         )
         kin = [kinship(a, b)]
         # The first seed is described in every set, for the diagnosis and the figures.
+        every_set = dict.fromkeys(seeds, sets) | {seeds[0]: FEATURE_SETS}
         described = [
-            comparison.describe(
-                [a], b, FEATURE_SETS if each == seeds[0] else sets, settings, each, kin
-            )
-            for each in seeds
+            comparison.describe([a], b, every_set[seed], settings, seed, kin) for seed in seeds
         ]
         result = Comparison.joined(
-            comparison.measure_sets(own, sets, settings, each)
-            for own, each in zip(described, seeds, strict=True)
+            comparison.measure_sets(pair, sets, settings, seed)
+            for pair, seed in zip(described, seeds, strict=True)
         )
-    not_compared = {each.feature_set: each.reason for each in result.refused}
+    not_compared = {refusal.feature_set: refusal.reason for refusal in result.refused}
     if not result.measured:
         raise TooFewTables("; ".join(f"{name}: {why}" for name, why in not_compared.items()))
     table = Result.of(result, [side.samples for side in described[0]], settings.features)
@@ -320,8 +320,8 @@ def diagnose(
         prior, real = _corpora(a, b, sample_size, min_rows, families, targets, params, own_shapes)
         settings = ComparisonSettings(sample_size=sample_size)
         sampled = comparison.describe([prior], real, sets, settings, seed)
-    if (copied := sampled[0].copied) > REPLAYS:
-        warnings.warn(replay_notice(prior.name, real.name, copied), stacklevel=2)
+    if sampled[0].copied > REPLAYS:
+        warnings.warn(replay_notice(prior.name, real.name, sampled[0].copied), stacklevel=2)
     return differences(sampled[0].samples, sampled[1].samples)
 
 
@@ -341,7 +341,8 @@ def _corpora(
     real = sides.as_corpus(b, "b", config, related[1], marked[1])
     shapes = () if own_shapes else real.shapes()
     prior = sides.as_corpus(a, "a", config, related[0], marked[0], shapes, params, real.name)
-    if misshapen := prior.changes.count(IGNORES_SHAPES):
+    misshapen = prior.changes.count(IGNORES_SHAPES)
+    if misshapen:
         warnings.warn(misshapen_notice(prior.name, misshapen), stacklevel=3)
     return prior, real
 

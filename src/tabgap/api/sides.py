@@ -62,7 +62,8 @@ class Tables(Mapping[str, pd.DataFrame]):
 
 def build(config: Config, name: str, store: Path | None = None) -> Tables:
     """One of a config's corpora, built as the workflow builds it, or taken from a store."""
-    files = plan_corpus(plan := Planner(config), name)
+    plan = Planner(config)
+    files = plan_corpus(plan, name)
     assert isinstance(files.index, File)
     run_here([files.index.job], Store(store or Path(_store_of_this_process().name)))
     return Tables(files.open(), plan_originals(plan, name), config)
@@ -119,7 +120,8 @@ def as_corpus(
         return build(config.with_corpus(name, _with_families(source, families)), name).corpus
     # In this process, where a notebook's function lives.
     source.prepare()
-    if not shapes and (donor := source.shapes_donor()):
+    donor = source.shapes_donor()
+    if donor and not shapes:
         shapes = build(config, donor).corpus.shapes()
     shapes = shapes if source.takes_shapes() else ()
     entries = source.entries(Request(name, config.pool, shapes, is_alone=True))
@@ -140,14 +142,14 @@ def _of_tables(
             "function, a corpus's name or a folder."
         )
     tables = given.values() if isinstance(given, Mapping) else given
-    frames = [as_table(each, f"a table of {name} is") for each in tables]
+    frames = [as_table(table, f"a table of {name} is") for table in tables]
     said = [
         frame.attrs.get(HAS_TARGET, targets or str(frame.columns[-1]).lower() in _TARGET_NAMES)
         for frame in frames
         if frame.shape[1]
     ]
     kind = _WithTargets if sum(said) > 0.9 * len(said) and targets is not False else Source
-    entries = [Entry(f"{at:06}", partial(lambda frame: frame, of)) for at, of in enumerate(frames)]
+    entries = [Entry(f"{n:06}", partial(frames.__getitem__, n)) for n in range(len(frames))]
     return _of_entries(name, kind(source="memory", families=families), entries, min_rows, "reading")
 
 

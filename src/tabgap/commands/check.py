@@ -44,9 +44,7 @@ def check(
             f"a draw takes {1000 * trial.seconds:.1f} ms of CPU",
         ]
         grid, searched = config.grid, config.corpora[config.grid.prior]
-        if all(
-            getattr(searched, key, 0) == getattr(source, key, 0) for key in ("source", "function")
-        ):
+        if all(dict(searched).get(key) == dict(source).get(key) for key in ("source", "function")):
             configurations = count_grid(grid.axes, grid.resolution)
             hours = configurations * grid.tables * trial.seconds / 3600
             shares = type(source.sharing()) is not type(Prior.sharing(source))

@@ -55,9 +55,9 @@ def _column_lines(frame: "pd.DataFrame") -> list[str]:
 
     lines = [f"{'type':<12}{'holds':<9}{'κ':>6}{'missing':>9}  column"]
     counters = frame.shape[1] - without_row_counters(frame).shape[1]
-    for at, (name, column) in enumerate(frame.items()):
+    for position, (name, column) in enumerate(frame.items()):
         table = Table.from_frame(column.to_frame())
-        if at < counters or not table.columns:
+        if position < counters or not table.columns:
             why = "no value" if column.replace([inf, -inf], nan).isna().all() else "a saved index"
             lines.append(f"{'left out':<12}{why:<24}  {name}")
             continue

@@ -1,5 +1,6 @@
 """What `tabgap compare` prints, and the JSON of every command."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,42 +16,30 @@ _NAMING_A_ROW = ("a", "b", "feature_set", "prior", "against", "n", "samples")
 
 
 def of_pair(results: Path, a: str, b: str) -> dict[str, Any]:
-    figures, learnable = (
-        stored.read_result(results, "auc").merge(stored.read_result(results, "coverage")),
-        stored.read_result(results, "learnable"),
-    )
+    read = partial(stored.read_result, results)
+    figures, learnable = read("auc").merge(read("coverage")), read("learnable")
     sentences = [
         verdict.verdict(figures, a, b),
         verdict.coverage_sentence(figures, a, b),
         *verdict.learnable_sentences(learnable),
     ]
-    tables = {name: stored.read_result(results, name) for name in ("diagnosis", "not_compared")}
-    return _of_gap(results, sentences, results=figures, learnable=learnable, **tables)
+    tables = {"results": figures, "learnable": learnable}
+    tables |= {name: read(name) for name in ("diagnosis", "not_compared", "corpora")}
+    return as_answer(results, sentences, verdict.CAVEAT, tables)
 
 
 def of_ranking(results: Path) -> dict[str, Any]:
-    differences, refused = (
-        stored.read_result(results, "differences"),
-        stored.read_result(results, "not_ranked"),
-    )
-    return _of_gap(
-        results,
-        verdict.ranking_sentences(differences, refused),
-        results=stored.read_result(results, "ranking"),
-        differences=differences,
-        changes=stored.read_result(results, "changes"),
-        diagnosis=stored.read_result(results, "ranking_diagnosis"),
-        not_compared=refused,
-    )
-
-
-def _of_gap(folder: Path, sentences: list[str], /, **tables: pd.DataFrame) -> dict[str, Any]:
-    return as_answer(
-        folder,
-        sentences,
-        verdict.CAVEAT,
-        tables | {"corpora": stored.read_result(folder, "corpora")},
-    )
+    read = partial(stored.read_result, results)
+    tables = {
+        "results": read("ranking"),
+        "differences": read("differences"),
+        "changes": read("changes"),
+        "diagnosis": read("ranking_diagnosis"),
+        "not_compared": read("not_ranked"),
+        "corpora": read("corpora"),
+    }
+    sentences = verdict.ranking_sentences(tables["differences"], tables["not_compared"])
+    return as_answer(results, sentences, verdict.CAVEAT, tables)
 
 
 def as_answer(
@@ -79,7 +68,8 @@ def as_text(answer: dict[str, Any]) -> str:
     counts = census_lines(pd.DataFrame(answer["corpora"]))
     if any(row["skipped"] for row in answer["corpora"]):
         counts.append(f"The reasons are in {Path(answer['report']).parent}/tables/skipped.csv")
-    if refused := answer["not_compared"]:
+    refused = answer["not_compared"]
+    if refused:
         counts.append(f"{len(refused)} comparisons could not be made; the report says why")
     blocks = [table.to_string(index=False), "\n".join(counts), answer["verdict"], *_advice(answer)]
     text = as_plain_text("\n\n".join(filter(None, [*blocks, answer["caveat"]])))
@@ -89,8 +79,9 @@ def as_text(answer: dict[str, Any]) -> str:
 def _advice(answer: dict[str, Any]) -> list[str]:
     """What each version mended and broke, and then what is left to change in the last one."""
     blocks = []
-    if changes := answer.get("changes"):
-        for (first, second), rows in pd.DataFrame(changes).groupby(["first", "second"], sort=False):
+    if answer.get("changes"):
+        changes = pd.DataFrame(answer["changes"])
+        for (first, second), rows in changes.groupby(["first", "second"], sort=False):
             shown = [*rows.sentence[rows.gain > 0][:5], *rows.sentence[rows.gain <= 0][:5]]
             blocks.append("\n  ".join([f"From {first} to {second}:", *shown]))
     if not answer["diagnosis"]:

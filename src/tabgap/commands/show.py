@@ -49,24 +49,24 @@ def show(
         return build(config.with_corpus(name, source), name, store)
 
     with progress.shown_as_bars():
-        own = opened(corpus)
-        if (
-            id := table if table in own.corpus.index.index else table.zfill(6)
-        ) not in own.corpus.index.index:
-            skipped = own.corpus.skipped.set_index("table").reason
-            raise TabgapError(
-                f"{own.corpus.name} skips {table}: {skipped[table]}"
-                if table in skipped
-                else f"{own.corpus.name} has no table {table!r}; {suggest(table, list(own)[:5000])}"
-            )
-        partners = [
-            b if a == own.corpus.name else a
-            for a, b in compared.pairs[::-1]
-            if own.corpus.name in (a, b)
-        ]
-        other = against or (partners[0] if partners and last.exists() else None)
-        lines = _described(own, id) + _neighbours(own, id, opened(other) if other else own)
+        tables = opened(corpus)
+        name, id = tables.corpus.name, _id_of(table, tables)
+        partners = [b if a == name else a for a, b in compared.pairs if name in (a, b)]
+        other = against or (partners[-1] if partners and last.exists() else None)
+        lines = _described(tables, id) + _neighbours(tables, id, opened(other) if other else tables)
     typer.echo("\n".join("".join(filter(str.isprintable, line)) for line in lines))
+
+
+def _id_of(word: str, tables: "Tables") -> str:
+    """A prior's table may be given by its number alone."""
+    corpus = tables.corpus
+    for id in (word, word.zfill(6)):
+        if id in corpus.index.index:
+            return id
+    skipped = corpus.skipped.set_index("table").reason
+    if word in skipped:
+        raise TabgapError(f"{corpus.name} skips {word}: {skipped[word]}")
+    raise TabgapError(f"{corpus.name} has no table {word!r}; {suggest(word, list(tables)[:5000])}")
 
 
 def _described(tables: "Tables", id: str) -> list[str]:
@@ -76,12 +76,9 @@ def _described(tables: "Tables", id: str) -> list[str]:
     frame, (table,) = tables[id], tables.corpus.load([id])
     lines = [f"{id} of {tables.corpus.name}: {len(frame):,} rows × {frame.shape[1]:,} columns", ""]
     lines += first_rows(frame).to_string(index=False).splitlines()
-    for part, own in table_traits(table).groupby("part", sort=False):
-        lines += [
-            "",
-            f"Traits of its {part}:",
-            *(f"{r.text:>8}  {r.label}" for r in own.itertuples()),
-        ]
+    for part, traits in table_traits(table).groupby("part", sort=False):
+        lines += ["", f"Traits of its {part}:"]
+        lines += [f"{trait.text:>8}  {trait.label}" for trait in traits.itertuples()]
     return lines
 
 
@@ -94,18 +91,15 @@ def _neighbours(tables: "Tables", id: str, among: "Tables") -> list[str]:
     from tabgap.search.evaluator import full_features
 
     (table,), name = tables.corpus.load([id]), among.corpus.name
-    others = ((key, of) for key, of in among.corpus.stream() if among is not tables or key != id)
-    vectors = {key: full_features(of, Viewing()) for key, of in others}
+    vectors = {key: full_features(other, Viewing()) for key, other in among.corpus.stream()}
+    if among is tables:
+        del vectors[id]
     points, query = np.array(list(vectors.values())), full_features(table, Viewing())[None]
     query, points = scaled_by(np.vstack([points, query]), query, points)
     (distances,), (positions,) = nearest(query, points, _NEIGHBOURS)
-    ids = [list(vectors)[at] for at in positions]
+    ids = [list(vectors)[position] for position in positions]
     lines = ["", f"Its nearest neighbours in {name}, in the paper's features:"]
     for key, distance, near in zip(ids, distances, among.corpus.load(ids), strict=True):
         lines += [f"  {key}, at {distance:.2f}. {contrast(table, near)}"]
-    return [
-        *lines,
-        "",
-        f"{ids[0]}:",
-        *first_rows(among[ids[0]]).to_string(index=False).splitlines(),
-    ]
+    rows = first_rows(among[ids[0]]).to_string(index=False).splitlines()
+    return [*lines, "", f"{ids[0]}:", *rows]

@@ -39,9 +39,8 @@ def train_chooser(
     }
     # It starts as the plain frequencies, where an option that was never taken stays out.
     layers["options"][-1] = train[2].bincount(weights / weights.sum(), options).add(1e-7).log()
-    optimizer = torch.optim.Adam(
-        [each.requires_grad_() for each in layers.values()], _LEARNING_RATE
-    )
+    parameters = [layer.requires_grad_() for layer in layers.values()]
+    optimizer = torch.optim.Adam(parameters, _LEARNING_RATE)
 
     def losses(batch: list[torch.Tensor], kept: torch.Tensor | float) -> torch.Tensor:
         context, familiar, taken = batch
@@ -53,14 +52,14 @@ def train_chooser(
     for _ in range(_MOST_CHECKS):
         with torch.no_grad():
             checked.append(float(losses(check, 1.0) @ check_weights))
-        snapshots.append(Chooser(**{name: each.detach().numpy() for name, each in layers.items()}))
+        snapshots.append(Chooser(**{name: layers[name].detach().numpy() for name in layers}))
         if len(checked) - np.argmin(checked) > _PATIENCE:
             break
         picks = torch.multinomial(weights, _STEPS_A_CHECK * _BATCH, True, generator=generator)
         for batch in picks.split(_BATCH):
             kept = (torch.rand(_BATCH, _HIDDEN, generator=generator) > _DROPOUT) / (1 - _DROPOUT)
             unbiased = layers["hidden"], layers["options"][:-1], layers["repeats"][:-1]
-            penalty = decay * sum(each.square().sum() for each in unbiased)
+            penalty = decay * sum(layer.square().sum() for layer in unbiased)
             optimizer.zero_grad()
             (losses([part[batch] for part in train], kept).mean() + penalty).backward()
             optimizer.step()

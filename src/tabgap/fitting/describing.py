@@ -45,9 +45,10 @@ def describe_table(table: Table, family: str, settings: FeatureSettings) -> Desc
     curves[~profile.is_numeric] = profile.categorical_curves(_CURVE_BINS)
     cells = table.cells.copy()
     cells[profile.is_numeric] = profile.numbers
+    is_numeric, is_text = profile.is_numeric, ~table.holds_numbers
     columns = [
-        _describe_column(cells[at], profile.is_numeric[at], not table.holds_numbers[at], curves[at])
-        for at in kept_positions(len(cells), MOST_COLUMNS)
+        _describe_column(cells[kept], is_numeric[kept], is_text[kept], curves[kept])
+        for kept in kept_positions(len(cells), MOST_COLUMNS)
     ]
     r = profile.correlations
     correlations = describe_correlations(r) if len(r) else None

@@ -46,28 +46,26 @@ def evaluate(
     sides = comparison.draw(priors, test, settings.sampling, seed)
     features = [comparison.featurize(side, sets, settings.viewing, seed) for side in sides]
 
-    def whole(of: Corpus) -> np.ndarray:
-        families, full = of.index.family.to_dict(), {"full": sets["full"]}
-        return collect(of.stream(), families, full, settings.features)["full"].vectors
+    def whole(tables: Corpus) -> np.ndarray:
+        families, full = tables.index.family.to_dict(), {"full": sets["full"]}
+        return collect(tables.stream(), families, full, settings.features)["full"].vectors
 
-    training, (*generated, held_out) = (
-        whole(floor),
-        [whole(s.corpus.only(s.index.index)) for s in sides],
-    )
+    training = whole(floor)
+    *generated, held_out = (whole(side.corpus.only(side.index.index)) for side in sides)
     names = sets["task"].names(settings.features)
     # A real table may give a target of each kind, and only the base's kind can be set beside it.
     vectors = [side.samples["task"].vectors for side in features]
     kind = 2 * is_continuous(vectors[0]).sum() > len(vectors[0])
-    tasks = [pd.DataFrame(own[is_continuous(own) == kind], columns=names) for own in vectors]
+    tasks = [pd.DataFrame(side[is_continuous(side) == kind], columns=names) for side in vectors]
     return comparison.measure_sets(features, sets, settings, seed).requiring("full"), {
         "novelty": {
-            prior.name: novelty(own, training, held_out)
-            for prior, own in zip(priors, generated, strict=True)
+            prior.name: novelty(side, training, held_out)
+            for prior, side in zip(priors, generated, strict=True)
         },
         "learnability": [
-            {"prior": prior.name, "tables": len(own)}
-            | {name: own[name].mean() if len(own) else None for name in LEARNERS}
-            for prior, own in zip(priors, tasks, strict=False)
+            {"prior": prior.name, "tables": len(side)}
+            | {name: side[name].mean() if len(side) else None for name in LEARNERS}
+            for prior, side in zip(priors, tasks, strict=False)
         ],
         "failed_draws": drawn.skipped.reason.value_counts().to_dict(),
     }
@@ -79,8 +77,8 @@ def novelty(generated: np.ndarray, training: np.ndarray, test: np.ndarray) -> fl
     Copies score 0. None if most test tables have the very features of a training table.
     """
     training, *others = scaled_by(training, training, generated, test)
-    own, usual = (np.median(nearest(side, training, 1)[0]) for side in others)
-    return float(own / usual) if usual else None
+    distance, usual = (np.median(nearest(side, training, 1)[0]) for side in others)
+    return float(distance / usual) if usual else None
 
 
 def fit_tables(gaps: Sequence[Comparison], splits: Sequence[Split]) -> dict[str, pd.DataFrame]:
@@ -98,17 +96,18 @@ def fit_tables(gaps: Sequence[Comparison], splits: Sequence[Split]) -> dict[str,
     differences = joined.averaged("importances", "feature").query("feature_set == 'full'")
     renamed = {"a": "prior", "b": "against", "median_a": "median_prior", "median_b": "median_real"}
     learnability = _rows(splits, "learnability").drop(columns="split")
+    learnability = learnability.groupby(["against", "prior"], sort=False).mean().reset_index()
     left_out = [
         (*_named(split).values(), "draws of the fitted prior", count, reason)
         for split in splits
         for reason, count in split["failed_draws"].items()
-    ] + [(of.b, of.seed, f"{of.a} under {of.feature_set}", 1, of.reason) for of in joined.refused]
+    ]
+    for gap in joined.refused:
+        left_out.append((gap.b, gap.seed, f"{gap.a} under {gap.feature_set}", 1, gap.reason))
     return {
         "fitted_prior": _summary(joined, novelties).rename(columns={"seeds": "splits"}),
         "fitted_by_split": pd.concat(by_split).drop(columns="seeds"),
-        "fitted_learnability": learnability.groupby(["against", "prior"], sort=False)
-        .mean()
-        .reset_index(),
+        "fitted_learnability": learnability,
         "fitted_differences": differences.drop(columns="feature_set").rename(columns=renamed),
         "fitted_parts": _rows(splits, "parts"),
         "fitted_choices": _rows(splits, "candidates"),

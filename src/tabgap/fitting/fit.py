@@ -39,9 +39,7 @@ def fit_prior(
     """The model with the lowest AUC − reach on the choose part, and each candidate's figures."""
     torch.set_num_threads(1)  # sums, and so weights, would depend on the thread count
     ids = {part: parts.index[parts == part] for part in ("fit", "choose")}
-    fit, held_out = (
-        _described(corpus, of_part, settings.features, seed) for of_part in ids.values()
-    )
+    fit, held_out = (_described(corpus, part, settings.features, seed) for part in ids.values())
     # The fitted prior has shapes of its own.
     entry = base.model_dump(mode="json", exclude={"shapes_from", "shards"})
     models = [learn(fit, held_out, entry, kinds, seed) for kinds in column_kinds]
@@ -54,14 +52,14 @@ def fit_prior(
         choose = corpus.only(ids["choose"])
         count = min(len(choose.index), settings.sample_size or MOST_TABLES)
         drawn = [
-            _drawn(model, base, str(at), count, min_rows, seed) for at, model in enumerate(models)
+            _drawn(model, base, str(n), count, min_rows, seed) for n, model in enumerate(models)
         ]
         quick = settings.model_copy(update={"bootstrap_rounds": _CHOOSING_ROUNDS})
         gaps = compare(drawn, choose, {"full": full}, quick, seed).requiring("full").measured
         for candidate, gap in zip(candidates, gaps, strict=True):
             candidate |= {"n": gap.n, "auc": gap.values["auc"], "reach": gap.values["reach"]}
-        best = int(np.argmin([each["auc"] - each["reach"] for each in candidates]))
-    return models[best], [each | {"chosen": at == best} for at, each in enumerate(candidates)]
+        best = int(np.argmin([row["auc"] - row["reach"] for row in candidates]))
+    return models[best], [row | {"chosen": n == best} for n, row in enumerate(candidates)]
 
 
 def _described(
@@ -77,5 +75,6 @@ def _described(
 
 def _drawn(model: Model, base: Source, name: str, count: int, min_rows: int, seed: int) -> Corpus:
     with TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "prior.json"))
+        path = Path(folder, "prior.json")
+        model.save(path)
         return draw_corpus(Fitted.over(base, path), name, f"choose-{seed}", count, min_rows)

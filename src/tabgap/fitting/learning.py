@@ -81,24 +81,26 @@ def _column_kinds(
     strata = np.array([column.stratum for column in columns])
     families = [table.family for table in fit for _ in table.columns]
     weights = np.array([1 / len(table.columns) for table in fit for _ in table.columns])
-    own = len(weights)
-    labels = cluster(looks[:own], strata[:own].tolist(), families, weights, count, seed)
+    fitted = len(weights)
+    labels = cluster(looks[:fitted], strata[:fitted].tolist(), families, weights, count, seed)
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     if not members:
         raise TooFewTables(f"no kind of column is found in {MIN_FAMILIES_A_KIND} families")
 
-    centres = np.array([np.average(looks[at], 0, weights[at]) for at in members])
+    centres = np.array([np.average(looks[group], 0, weights[group]) for group in members])
     centred = centres - centres.mean(axis=0)
     traits = centred @ np.linalg.svd(centred)[2][:_TRAITS].T
     traits *= 2 / (np.linalg.norm(traits, axis=1).mean() or 1)
     kinds = []
-    for at, its_traits in zip(members, traits, strict=True):
-        spread = gaussian(np.array([columns[each].description for each in at]), weights[at])
-        kinds.append(ColumnKind(**dict(spread), form=columns[at[0]].form, traits=its_traits))
+    for group, its_traits in zip(members, traits, strict=True):
+        spread = gaussian(
+            np.array([columns[member].description for member in group]), weights[group]
+        )
+        kinds.append(ColumnKind(**dict(spread), form=columns[group[0]].form, traits=its_traits))
 
     # Any other column takes the nearest kind, of its own stratum if that has one.
-    labels = np.append(labels, np.full(len(columns) - own, -1))
-    stratum_of_kind = strata[[at[0] for at in members]]
+    labels = np.append(labels, np.full(len(columns) - fitted, -1))
+    stratum_of_kind = strata[[group[0] for group in members]]
     for other in np.flatnonzero(labels < 0):
         distances = np.square(centres - looks[other]).sum(axis=1)
         labels[other] = np.lexsort([distances, stratum_of_kind != strata[other]])[0]
@@ -113,8 +115,10 @@ def _likeness(
     for table, labels in zip(tables, kind_of, strict=False):
         for label in np.unique(labels):
             kind = kinds[label]
-            alike = (table.columns[at] for at in np.flatnonzero(labels == label))
-            offsets = [each.description - kind.mean for each in alike if each.form == kind.form]
+            alike = (table.columns[place] for place in np.flatnonzero(labels == label))
+            offsets = [
+                column.description - kind.mean for column in alike if column.form == kind.form
+            ]
             for a, b in combinations(offsets, 2):
                 products += a @ b / len(labels) / len(offsets)
                 squares += (a @ a + b @ b) / 2 / len(labels) / len(offsets)
@@ -129,7 +133,7 @@ def _correlation_kinds(tables: Sequence[DescribedTable], seed: int) -> list[Kind
     weights = np.ones(len(having))
     labels = cluster(descriptions, strata, families, weights, _CORRELATION_KINDS, seed)
     members = [labels == label for label in range(labels.max(initial=-1) + 1)]
-    return [gaussian(descriptions[at], weights[at]) for at in members]
+    return [gaussian(descriptions[group], weights[group]) for group in members]
 
 
 def _examples(
@@ -150,8 +154,8 @@ def _examples(
         weight = 1 / len(labels)
         for _ in range(_ORDERS):
             draft = Draft(palette, table.rows, table.width)
-            for at in rng.permutation(len(labels)):
-                kind, band = labels[at], table.columns[at].missing_band
+            for place in rng.permutation(len(labels)):
+                kind, band = labels[place], table.columns[place].missing_band
                 of_kind.append(Example(*draft.for_kind(), kind, weight))
                 of_missing.append(Example(*draft.for_missing(kind), band, weight))
                 draft.add(kind, band)
@@ -181,15 +185,17 @@ def cluster(
     """
     stratum_of, family_of = np.array(strata), np.array(families)
     members = [np.flatnonzero(stratum_of == stratum) for stratum in np.unique(stratum_of)]
-    members = [at for at in members if len(set(family_of[at])) >= MIN_FAMILIES_A_KIND]
-    needs = np.array([weights[at].sum() * points[at].var(axis=0).sum() ** 0.5 for at in members])
+    members = [group for group in members if len(set(family_of[group])) >= MIN_FAMILIES_A_KIND]
+    needs = np.array(
+        [weights[group].sum() * points[group].var(axis=0).sum() ** 0.5 for group in members]
+    )
     labels = np.full(len(points), -1)
-    for at, need in zip(members, needs, strict=True):
-        distinct = len(np.unique(points[at].round(6), axis=0))
+    for group, need in zip(members, needs, strict=True):
+        distinct = len(np.unique(points[group].round(6), axis=0))
         count = np.clip(round(clusters * need / (needs.sum() or 1)), 1, distinct)
-        means = KMeans(count, random_state=seed).fit(points[at], sample_weight=weights[at])
-        own = _without_rare(points[at], family_of[at], means.cluster_centers_)
-        labels[at] = labels.max() + 1 + own
+        means = KMeans(count, random_state=seed).fit(points[group], sample_weight=weights[group])
+        within = _without_rare(points[group], family_of[group], means.cluster_centers_)
+        labels[group] = labels.max() + 1 + within
     return labels
 
 

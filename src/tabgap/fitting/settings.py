@@ -1,4 +1,4 @@
-"""The settings of the `fit_prior` and `prior_ablation` targets."""
+"""The settings of the `fit_prior` and `prior_ablation` studies."""
 
 from typing import Annotated, Self
 
@@ -39,7 +39,7 @@ class FitSettings(StageSettings):
         return self
 
     def corpora_named(self) -> dict[str, str]:
-        return {"base": self.base} | {f"against.{at}": name for at, name in enumerate(self.against)}
+        return {"base": self.base} | {f"against.{n}": name for n, name in enumerate(self.against)}
 
 
 class AblationTables(TrainingTables):
@@ -72,13 +72,11 @@ class AblationSettings(StageSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if taken := {BASE, FITTED, INDEPENDENT} & set(self.priors):
-            raise invalid(
-                "priors", f"the name {min(taken)!r} is kept for a built-in row; rename it"
-            )
+        for name in sorted({BASE, FITTED, INDEPENDENT} & set(self.priors)):
+            raise invalid("priors", f"the name {name!r} is kept for a built-in row; rename it")
         if not self.benchmarks and not self.derived_tasks:
             raise invalid("benchmarks", "name one, or raise derived_tasks")
         return self
 
     def corpora_named(self) -> dict[str, str]:
-        return {f"priors.{at}": name for at, name in enumerate(self.priors)}
+        return {f"priors.{n}": name for n, name in enumerate(self.priors)}

@@ -34,7 +34,8 @@ def split_by_source(index: pd.DataFrame, name: str, settings: FitSettings, seed:
     for part in PARTS:
         # With one candidate, the choose part only stops the training, and is never compared.
         needed = 1 if part == "choose" and len(settings.column_kinds) == 1 else MIN_FAMILIES
-        if (families := index.family[parts == part].nunique()) < needed:
+        families = index.family[parts == part].nunique()
+        if families < needed:
             raise TooFewTables(
                 f"{name} has {len(index)} tables from {len(sizes)} sources. Split by source, its "
                 f"{part} part gets {families} families, and needs {needed}. A source is an "

@@ -40,7 +40,8 @@ def pearson(x: np.ndarray, y: np.ndarray, controls: np.ndarray) -> Correlation:
         return too_few
     varied = controls[:, np.ptp(controls, axis=0) > 0]
     design = _basis(np.column_stack([np.ones(n), stats.zscore(varied)]))
-    if (freedom := n - design.shape[1] - 1) < 2:
+    freedom = n - design.shape[1] - 1
+    if freedom < 2:
         return too_few
     left = [OLS(values, design).fit().resid for values in (x, y)]
     for name, values, residual in zip(("distance", "measure"), (x, y), left, strict=True):
@@ -101,7 +102,7 @@ def partial_correlations(
     standings: pd.DataFrame, distances: pd.DataFrame, properties: pd.DataFrame
 ) -> pd.DataFrame:
     described = distances.merge(properties, on=TASK)
-    by_set = {name: correlations(standings, described, of) for name, of in COVARIATES.items()}
+    by_set = {name: correlations(standings, described, COVARIATES[name]) for name in COVARIATES}
     return stored.stacked(by_set, "covariates")
 
 
@@ -111,7 +112,7 @@ def context_sweep(standings: pd.DataFrame, distances: pd.DataFrame) -> pd.DataFr
     if not len(swept):
         return pd.DataFrame({"context": pd.Series(dtype=int)})
     distances = distances[distances.benchmark.isin(swept)]
-    by_size = {size: correlations(at, distances) for size, at in standings.groupby("context")}
+    by_size = {size: correlations(rows, distances) for size, rows in standings.groupby("context")}
     return stored.stacked(by_size, "context")
 
 

@@ -44,8 +44,11 @@ def represent(
     ids = pd.Index(sorted(whole), dtype=str)
     found = {}
     for needs_target, side in {True: whole, False: blind}.items():
-        sets = {name: each for name, each in representations.items() if each}
-        sets = {name: each for name, each in sets.items() if each.needs_target == needs_target}
+        sets = {
+            name: features
+            for name, features in representations.items()
+            if features and features.needs_target == needs_target
+        }
         for name, samples in collect(side.items(), {id: id for id in ids}, sets, settings).items():
             reasons = np.where(ids.isin(samples.tables), "", "it yields no sample")
             found[name] = Represented(samples, pd.Series(reasons, ids))
@@ -63,7 +66,8 @@ def task_distances(tasks: dict[str, Represented], prior: dict[str, Represented])
     """A row for each representation and task, with its `distance` or the `reason` for none."""
     tables = []
     for name, of_tasks in tasks.items():
-        if len(known := prior[name].samples.vectors) < NEIGHBOURS:
+        known = prior[name].samples.vectors
+        if len(known) < NEIGHBOURS:
             why = "".join(f" ({reason})" for reason in prior[name].reasons.mode()[:1] if reason)
             raise TabgapError(
                 f"the prior has {len(known)} samples under {name}{why}, and needs {NEIGHBOURS}. "
@@ -83,8 +87,8 @@ def prior_counts(prior: dict[str, Represented], listing: pd.DataFrame) -> pd.Dat
     """For each representation, how many of the prior's draws were used, and why others were not."""
     skipped = listing.reason[listing.reason != ""]
     counts = {
-        name: pd.concat([each.reasons, skipped]).value_counts().sort_index()
-        for name, each in prior.items()
+        name: pd.concat([represented.reasons, skipped]).value_counts().sort_index()
+        for name, represented in prior.items()
     }
     return pd.concat(counts, names=["representation", "reason"]).reset_index(name="tables")
 

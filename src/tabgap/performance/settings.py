@@ -1,4 +1,4 @@
-"""The settings of the `performance` target."""
+"""The settings of the `performance` study."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -48,9 +48,7 @@ class PerformanceSettings(StageSettings):
     inference: InferenceSettings = InferenceSettings()
     """How TabICL is run."""
     benchmarks: dict[BenchmarkName, AnyBenchmark] = Field(
-        default=_DEFAULT_BENCHMARKS,
-        validate_default=True,
-        min_length=1,
+        default=_DEFAULT_BENCHMARKS, validate_default=True, min_length=1
     )
     """Benchmarks by name, each with a `source`: uci, derived, talent or tabarena."""
     limits: TaskLimits = TaskLimits()
@@ -105,8 +103,9 @@ class PerformanceSettings(StageSettings):
     def derived_from(self) -> dict[str, str]:
         """Each derived benchmark's corpus."""
         benchmarks = self.benchmarks.items()
-        return {name: each.corpus for name, each in benchmarks if isinstance(each, Derived)}
+        return {name: suite.corpus for name, suite in benchmarks if isinstance(suite, Derived)}
 
     def corpora_named(self) -> dict[str, str]:
-        named = {f"benchmarks.{name}.corpus": of for name, of in self.derived_from().items()}
+        derived = self.derived_from()
+        named = {f"benchmarks.{name}.corpus": corpus for name, corpus in derived.items()}
         return named | ({"prior": self.prior} if self.prior else {})

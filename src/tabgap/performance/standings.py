@@ -49,18 +49,19 @@ def standings(means: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for task, of_task in means.groupby("task"):
         baselines = of_task[(of_task.model != TABICL) & (of_task.context == WHOLE)]
-        for own in of_task[of_task.model == TABICL].to_dict("records"):
-            row = {"task": task, "context": own["context"], "auc": own["auc"]}
-            rows.append(row | _standing(own, baselines))
+        for tabicl in of_task[of_task.model == TABICL].to_dict("records"):
+            row = {"task": task, "context": tabicl["context"], "auc": tabicl["auc"]}
+            rows.append(row | _standing(tabicl, baselines))
     columns = ["task", "context", "auc", *MEASURES, "reason"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(["auc", *MEASURES], float))
 
 
-def _standing(own: dict, baselines: pd.DataFrame) -> dict:
-    models = [own, *baselines.to_dict("records")]
-    if failed := [f"{each['model']}: {each['reason']}" for each in models if each["reason"]]:
+def _standing(tabicl: dict, baselines: pd.DataFrame) -> dict:
+    models = [tabicl, *baselines.to_dict("records")]
+    failed = [f"{model['model']}: {model['reason']}" for model in models if model["reason"]]
+    if failed:
         return {"reason": "; ".join(failed)}
-    auc, loss = (pd.Series([each[key] for each in models]) for key in ("auc", "loss"))
+    auc, loss = (pd.Series([model[key] for model in models]) for key in ("auc", "loss"))
     rank = (-auc).fillna(loss).round(_DIGITS).rank()[0]
     # Where every baseline has AUC 0, there is no ratio.
     mean, best = (value or np.nan for value in (auc[1:].mean(), auc[1:].max()))
@@ -73,7 +74,7 @@ def tally(
     """The result tables on tasks, from each benchmark's listing and scores."""
     by_benchmark = {name: _of_one(name, listings[name], scores[name]) for name in listings}
     return {
-        table: pd.concat([each[table] for each in by_benchmark.values()], ignore_index=True)
+        table: pd.concat([tables[table] for tables in by_benchmark.values()], ignore_index=True)
         for table in next(iter(by_benchmark.values()))
     }
 

@@ -110,7 +110,8 @@ def plan_performance(plan: Planner) -> Stage:
         "prior": settings.prior,
         "steps": settings.small.steps if trained else 0,
         "benchmarks": {
-            k: of.published and of.published.path for k, of in settings.benchmarks.items()
+            name: benchmark.published and benchmark.published.path
+            for name, benchmark in settings.benchmarks.items()
         },
     }
     # The report's census needs at least one corpus.
@@ -121,10 +122,8 @@ def plan_performance(plan: Planner) -> Stage:
 def _plan_prior(plan: Planner, prior: Source) -> tuple[list[File], str | None]:
     """The shards of the model's prior, and the corpus that gives them their shapes."""
     settings = plan.config.performance
-    is_small, most = (
-        settings.model == SMALL,
-        max(settings.prior_tables, settings.small.tables.count),
-    )
+    is_small = settings.model == SMALL
+    most = max(settings.prior_tables, settings.small.tables.count)
     donor = None if is_small else prior.shapes_donor()
     needs = Needs(20 + most / settings.shards / 50, 2000, imports=prior.imports)
     return [
@@ -144,7 +143,8 @@ def _plan_model(plan: Planner, prior: list[File]) -> tuple[AnyPath, Job | None]:
     settings = plan.config.performance
     if settings.checkpoint:
         return OwnCheckpoint(path=settings.checkpoint), None
-    if release := releases.RELEASES.get(settings.model):
+    release = releases.RELEASES.get(settings.model)
+    if release:
         job = plan.job(download_checkpoint, Needs(60), file=release.file)(file=release.file)
         job.is_shareable = False
         return job.file("checkpoint"), None
@@ -160,6 +160,7 @@ def _plan_scores(plan: Planner, name: str, tasks: File, checkpoint: AnyPath) -> 
     if has_large_tasks(plan):
         # The baselines run side by side, and TabICL puts all of its threads on one task.
         needs, of_tabicl = Needs(1440, 8000, 2000, threads=16), Needs(1440, 64_000, threads=16)
+    of_tabicl = replace(of_tabicl, imports=_RUNS_TABICL, gpu=True)
     jobs = []
     for shard in range(settings.shards):
         share, timeout = (shard, settings.shards), Timeout(settings.timeout)
@@ -171,12 +172,7 @@ def _plan_scores(plan: Planner, name: str, tasks: File, checkpoint: AnyPath) -> 
                 share=share,
                 timeout=timeout,
             ),
-            plan.job(
-                score_tabicl,
-                replace(of_tabicl, imports=_RUNS_TABICL, gpu=True),
-                benchmark=name,
-                shard=shard,
-            )(
+            plan.job(score_tabicl, of_tabicl, benchmark=name, shard=shard)(
                 checkpoint=checkpoint,
                 tasks=tasks,
                 seeds=settings.split_seeds,
@@ -236,10 +232,9 @@ def score_baselines(
 ) -> None:
     from tabgap.tasks.scoring import score_models
 
-    models = {name: baseline_model(name, each) for name, each in baselines.items()}
-    scores = score_models(
-        models, read_tasks(tasks, *share), seeds, [WHOLE], context.threads, timeout
-    )
+    models = {name: baseline_model(name, baseline) for name, baseline in baselines.items()}
+    tables = read_tasks(tasks, *share)
+    scores = score_models(models, tables, seeds, [WHOLE], context.threads, timeout)
     stored.write_frame(scores, context.out("scores"))
 
 
@@ -255,10 +250,8 @@ def score_tabicl(
 ) -> None:
     from tabgap.learners.inference import score_checkpoint
 
-    own = read_tasks(tasks, *share)
-    scores = score_checkpoint(
-        Path(checkpoint), own, seeds, inference, contexts, context.threads, timeout
-    )
+    path, tables = Path(checkpoint), read_tasks(tasks, *share)
+    scores = score_checkpoint(path, tables, seeds, inference, contexts, context.threads, timeout)
     stored.write_frame(scores, context.out("scores"))
 
 
@@ -273,8 +266,8 @@ def embed_tables(
     from tabgap.learners.inference import embed_all
     from tabgap.learners.tabicl import Checkpoint
 
-    own = read_tasks(tables, *share)
-    embedded = embed_all(Checkpoint(Path(checkpoint)), own, device, context.threads, timeout)
+    tasks = read_tasks(tables, *share)
+    embedded = embed_all(Checkpoint(Path(checkpoint)), tasks, device, context.threads, timeout)
     stored.write_frame(embedded, context.out("embedded"))
 
 
@@ -294,10 +287,10 @@ def rank_models(
             for task, copy in seen_tasks(dict(read_shard(tasks[name])), *trained_on).to_numpy():
                 listing.loc[listing.table == task, "reason"] = f"the prior saw a near-copy, {copy}"
     read = {
-        name: read_published(of, name_in_tabarena)
-        if isinstance(of, Published)
-        else stored.read_frames(of)
-        for name, of in scores.items()
+        name: read_published(given, name_in_tabarena)
+        if isinstance(given, Published)
+        else stored.read_frames(given)
+        for name, given in scores.items()
     }
     context.publish(**standings.tally(listings, read))
 

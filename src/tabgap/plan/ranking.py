@@ -13,9 +13,7 @@ from tabgap.features.sets import FEATURE_SETS, PARTS, FeatureSet
 from tabgap.gap import comparison, diagnosis, sampling
 from tabgap.gap.diagnosis import DIAGNOSED
 from tabgap.gap.results import REPLAYS, Comparison, ranking_tables, replay_notice
-from tabgap.gap.settings import (
-    ComparisonSettings,
-)
+from tabgap.gap.settings import ComparisonSettings
 from tabgap.plan.corpora import plan_corpus
 from tabgap.plan.gap import DISCRIMINATING, Pair, plan_pair, plan_seeds
 from tabgap.plan.planner import Planner, Stage, files
@@ -25,7 +23,8 @@ from tabgap.stored import AnyPath
 
 def plan_ranking(plan: Planner) -> Stage:
     config, ranking = plan.config, plan.config.ranking
-    sets = {name: each for name, each in plan.feature_sets().items() if name in ("full", *PARTS)}
+    sets = {name: FEATURE_SETS[name] for name in plan.feature_sets() if name in ("full", *PARTS)}
+    diagnosed = {name: FEATURE_SETS[name] for name in DIAGNOSED}
     minutes = 10 + len(ranking.priors) * config.pool * config.bootstrap_rounds / 50_000
     scored, corpora, yardsticks = [], [], []
     for against in ranking.against:
@@ -44,7 +43,7 @@ def plan_ranking(plan: Planner) -> Stage:
                 sets=sets,
                 settings=config.comparison,
                 seed=seed,
-                diagnosed={of: FEATURE_SETS[of] for of in DIAGNOSED if seed == config.seeds[0]},
+                diagnosed=diagnosed if seed == config.seeds[0] else {},
                 names={name: config.display_names.get(name, name) for name in priors},
             )
             for seed in config.seeds
@@ -73,7 +72,8 @@ def score_priors(
     corpus, honest, results = real.open(), [], []
     for name, pair in pairs.items():
         prior, kin = pair.a.open(name), stored.read_frame(pair.kin or "")
-        if (copied := comparison.share_copied(prior, kin)) <= REPLAYS:
+        copied = comparison.share_copied(prior, kin)
+        if copied <= REPLAYS:
             honest.append((prior, kin))
             continue
         notice = replay_notice(name, corpus.name, copied)
@@ -113,7 +113,7 @@ def reduce_ranking(
     found = list(map(stored.read_json, traits))
     empty = {"ranking_diagnosis": ["prior", "against"], "changes": ["against", "first", "second"]}
     for name, columns in empty.items():
-        rows = [row for each in found for row in each[name]]
+        rows = [row for tables in found for row in tables[name]]
         context.publish(**{name: pd.DataFrame(rows, columns=None if rows else columns)})
-    own = Comparison.load(*yardsticks).summary()
-    context.publish(**ranking_tables(Comparison.load(*results)), ranking_yardsticks=own)
+    alone = Comparison.load(*yardsticks).summary()
+    context.publish(**ranking_tables(Comparison.load(*results)), ranking_yardsticks=alone)

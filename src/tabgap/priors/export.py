@@ -66,40 +66,9 @@ def export(
     Call it again to finish a stopped export, or with more `batches` to extend one. It refuses a
     path that holds anything else: other settings, another version, or someone else's batches.
 
-    Parameters
-    ----------
-    prior
-        The prior to draw from.
-    path
-        A folder for "tabicl", or a file for "hdf5".
-    format
-        "tabicl" for `python -m tabicl.train --prior_dir`, or "hdf5" for TFM-Playground.
-    version
-        Text that changes with the code of the prior. Batches that are there are checked as well.
-    batches, batch_size
-        How many batches the export holds in the end, and how many tables each has.
-    micro_batch_size
-        Tables in a row that share a width: by default 4, or in a dump the whole batch.
-    workers
-        Processes that draw. The tables do not depend on it.
-    progress
-        Called with the number of batches that are done, and their total.
-    **settings
-        As for `PriorStream`.
-
-    Returns
-    -------
-    Exported
-        How many batches were drawn, and how many draws were replaced.
-
-    Examples
-    --------
-    >>> from tempfile import TemporaryDirectory
-    >>> from tabgap.priors.forest import Forest
-    >>> with TemporaryDirectory() as folder:
-    ...     prior = Forest(source="forest")
-    ...     export(prior, folder, "tabicl", version="1", batches=2, batch_size=1, rows=64).drawn
-    2
+    `version` is text that changes with the prior's code. `progress` is told how many batches are
+    done, and their total. The other settings are `PriorStream`'s, but that by default all the
+    tables of a dump's batch share a width.
     """
     if format not in ("tabicl", "hdf5"):
         raise TabgapError(f"the format is tabicl or hdf5, not {format!r}")

@@ -77,9 +77,8 @@ def _only_wrapped_by(function: Any) -> Any:
     """The function inside a decorator's wrapper that `functools.wraps` has not marked."""
     enclosed = inspect.getclosurevars(function).nonlocals.values()
     functions = [inner for inner in enclosed if inspect.isfunction(inner) and inner is not function]
-    return (
-        functions[0] if len(functions) == 1 and inspect.getfullargspec(function).varargs else None
-    )
+    is_wrapper = len(functions) == 1 and inspect.getfullargspec(function).varargs
+    return functions[0] if is_wrapper else None
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,9 @@ class UserFunction:
         taken = definition.args
         last = taken.args[len(taken.args) - len(taken.defaults) :]
         given = zip([*last, *taken.kwonlyargs], [*taken.defaults, *taken.kw_defaults], strict=False)
-        return {name.arg: of.value for name, of in given if isinstance(of, ast.Constant)}
+        return {
+            name.arg: default.value for name, default in given if isinstance(default, ast.Constant)
+        }
 
     def _definition(self) -> ast.FunctionDef | None:
         """Its `def`, unless a decorator or a later statement may make it something else."""
@@ -203,19 +204,20 @@ def is_users(module: str) -> bool:
 
 def _forget_namesakes(root: Path) -> None:
     """So that new/prior.py and its neighbours are not taken for those of old/, imported before."""
-    for own in pkgutil.iter_modules([str(root)]):
-        if not is_users(own.name):
+    for module in pkgutil.iter_modules([str(root)]):
+        if not is_users(module.name):
             continue
-        file = Path(sys.modules[own.name].__file__ or "")
+        file = Path(sys.modules[module.name].__file__ or "")
         if file.parents[file.stem == "__init__"].resolve() != root.resolve():
-            for name in [name for name in sys.modules if name.partition(".")[0] == own.name]:
+            for name in [name for name in sys.modules if name.partition(".")[0] == module.name]:
                 del sys.modules[name]
 
 
 @cache
 def _editable_roots() -> list[Path]:
     """Where the packages that were installed with `pip install -e` keep their code."""
-    origins = (json.loads(each.read_text("direct_url.json") or "{}") for each in distributions())
-    editable = (each["url"] for each in origins if each.get("dir_info", {}).get("editable"))
+    texts = (package.read_text("direct_url.json") for package in distributions())
+    origins = map(json.loads, filter(None, texts))
+    editable = (origin["url"] for origin in origins if origin.get("dir_info", {}).get("editable"))
     projects = sorted(Path(unquote(urlparse(url).path)) for url in editable)
     return [root for project in projects for root in (project, project / "src")]

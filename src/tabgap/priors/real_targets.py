@@ -54,7 +54,8 @@ class RealTargets(Prior):
         }
 
     def sampler(self) -> Sampler:
-        if not (tables := sorted(self.real_tables().values(), key=lambda each: each.digest)):
+        tables = sorted(self.real_tables().values(), key=lambda table: table.digest)
+        if not tables:
             raise TabgapError(f"params.tables: no table has {_FEWEST_ROWS} rows and 2 columns")
         shapes = np.array([table.cells.shape for table in tables])
         return partial(_draw, tables, shapes, self.params.regression)
@@ -66,10 +67,9 @@ def load_tables(entries: Iterable[Entry]) -> dict[str, Table]:
     for entry in entries:
         with suppress(UnusableTable):
             loaded = entry.load()
-            is_frame = isinstance(loaded, pd.DataFrame)
-            tables[entry.id] = (
-                Table.from_frame(without_row_counters(loaded)) if is_frame else loaded
-            )
+            if isinstance(loaded, pd.DataFrame):
+                loaded = Table.from_frame(without_row_counters(loaded))
+            tables[entry.id] = loaded
     return tables
 
 

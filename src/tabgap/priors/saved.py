@@ -48,21 +48,21 @@ class Dump(Source):
                 positions = _chosen(range(len(file["X"])), pool, "tables")
         except (OSError, KeyError) as error:
             raise TabgapError(f"{self.path} is not a TFM-Playground dump: {error}") from error
-        return [Entry(f"{at:09}", partial(_from_hdf5, self.path, at)) for at in positions]
+        return [Entry(f"{slot:09}", partial(_from_hdf5, self.path, slot)) for slot in positions]
 
 
 def _chosen(items: Sequence, count: int, identity: str) -> list:
     picks = rng_for("dump", identity).choice(len(items), min(count, len(items)), replace=False)
-    return [items[at] for at in np.sort(picks)]
+    return [items[pick] for pick in np.sort(picks)]
 
 
-def _from_hdf5(path: Path, at: int) -> pd.DataFrame:
+def _from_hdf5(path: Path, slot: int) -> pd.DataFrame:
     import h5py
 
     with h5py.File(path) as file:
         sizes = ("num_features", "num_datapoints")
-        width, length = (int(file[key][at]) if key in file else None for key in sizes)
-        return unpadded(file["X"][at], file["y"][at], width, length)
+        width, length = (int(file[key][slot]) if key in file else None for key in sizes)
+        return unpadded(file["X"][slot], file["y"][slot], width, length)
 
 
 def _batch_entries(file: Path, quota: int) -> list[Entry]:
@@ -70,7 +70,7 @@ def _batch_entries(file: Path, quota: int) -> list[Entry]:
         positions = _chosen(range(len(_load_batch(file)["d"])), quota, file.name)
     except UnusableTable:
         positions = [0]  # which fails again when it is loaded, and is listed with its reason
-    return [Entry(f"{file.stem}/{at}", partial(_from_batch, file, at)) for at in positions]
+    return [Entry(f"{file.stem}/{slot}", partial(_from_batch, file, slot)) for slot in positions]
 
 
 @lru_cache(maxsize=1)
@@ -84,15 +84,15 @@ def _load_batch(file: Path) -> dict[str, Any]:
         raise UnusableTable(f"not a batch that tabicl saved: {describe(error)[:200]}") from error
 
 
-def _from_batch(file: Path, at: int) -> pd.DataFrame:
+def _from_batch(file: Path, slot: int) -> pd.DataFrame:
     batch = _load_batch(file)
-    features, width, length = batch["X"], int(batch["d"][at]), int(batch["seq_lens"][at])
+    features, width, length = batch["X"], int(batch["d"][slot]), int(batch["seq_lens"][slot])
     if features.dim() == 1:  # each table's real columns, row by row, end to end
-        start = int((batch["d"][:at] * batch["seq_lens"][:at]).sum())
+        start = int((batch["d"][:slot] * batch["seq_lens"][:slot]).sum())
         table = features[start : start + width * length].reshape(length, width)
     else:
-        table = features[at]
-    return unpadded(table, batch["y"][at], width, length)
+        table = features[slot]
+    return unpadded(table, batch["y"][slot], width, length)
 
 
 def unbatch(batch: Any) -> Iterator[pd.DataFrame]:
@@ -111,8 +111,8 @@ def unbatch(batch: Any) -> Iterator[pd.DataFrame]:
         features, targets = _as_array(features), _as_array(targets)
         if targets.shape[:2] == features.shape[:2] and has_rows_first(features, targets):
             features, targets = features.swapaxes(0, 1), targets.swapaxes(0, 1)
-    for at, (table, target) in enumerate(zip(_split(features), _split(targets), strict=True)):
-        width, length = (None if each is None else int(each[at]) for each in (widths, lengths))
+    for slot, (table, target) in enumerate(zip(_split(features), _split(targets), strict=True)):
+        width, length = (None if sizes is None else int(sizes[slot]) for sizes in (widths, lengths))
         yield unpadded(table, target, width, length)
 
 
@@ -141,9 +141,7 @@ def _rows_before_padding(features: np.ndarray, target: np.ndarray) -> int:
 
 
 def _split(tensor: Any) -> Any:
-    if getattr(tensor, "is_nested", False):
-        return tensor.unbind()
-    return tensor
+    return tensor.unbind() if getattr(tensor, "is_nested", False) else tensor
 
 
 def _as_array(tensor: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Trial:
     """CPU time of a draw."""
 
 
+class _Drawn(NamedTuple):
+    digest: str
+    shape: tuple[int, int]
+    seconds: float
+
+
 def try_prior(prior: Prior, draws: int) -> Trial:
     """At shapes like those of real tables. Stops at the first draw that hangs."""
     rng = rng_for("trial")
@@ -33,48 +39,46 @@ def try_prior(prior: Prior, draws: int) -> Trial:
     shapes = list(zip(rows.tolist(), columns.tolist(), strict=True)) if prior.takes_shapes() else []
     request = Request("trial", draws, shapes)
 
-    first = []
-    for outcome in _timed_draws(prior, prior.entries(request)[:draws]):
-        first.append(outcome)
-        if isinstance(outcome, Failure) and outcome.kind == "hung":
+    drawn, failures = {}, []
+    for slot, outcome in enumerate(_timed_draws(prior, prior.entries(request)[:draws])):
+        if isinstance(outcome, _Drawn):
+            drawn[slot] = outcome
+            continue
+        failures.append(outcome)
+        if outcome.kind == "hung":
             break
-    drawn = {at: each for at, each in enumerate(first) if not isinstance(each, Failure)}
     # Backwards where it can, so that state kept between draws shows too.
     entries, order = prior.entries(request), sorted(drawn, reverse=bool(shapes))
-    again = list(_timed_draws(prior, [entries[at] for at in order]))
+    again = _digests(prior, [entries[slot] for slot in order])
     asked = slot_shapes(shapes, draws, prior.seed) if shapes else []
+    pairs = [(asked[slot], table.shape) for slot, table in drawn.items() if asked]
+    digests = [table.digest for table in drawn.values()]
+    if shapes and drawn:  # tables of different shapes would differ whatever the seed
+        digests = _digests(prior, prior.entries(Request("trial", 3, [shapes[draws // 2]])))
     return Trial(
-        shapes=[shape for _, shape, _ in drawn.values()],
-        misshapen=[
-            (asked[at], drawn[at][1]) for at in drawn if asked and asked[at] != drawn[at][1]
-        ],
-        failures=[each for each in first if isinstance(each, Failure)],
-        is_seeded=all(
-            not isinstance(each, Failure) and each[0] == drawn[at][0]
-            for at, each in zip(order, again, strict=True)
-        ),
-        is_varied=_is_varied(prior, [digest for digest, _, _ in drawn.values()], shapes),
-        seconds=float(np.mean([seconds for _, _, seconds in drawn.values()] or 0)),
+        shapes=[table.shape for table in drawn.values()],
+        misshapen=[(wanted, shape) for wanted, shape in pairs if wanted != shape],
+        failures=failures,
+        is_seeded=again == [drawn[slot].digest for slot in order],
+        is_varied=len(set(digests)) == len(digests),
+        seconds=float(np.mean([table.seconds for table in drawn.values()] or 0)),
     )
 
 
-def _is_varied(prior: Prior, digests: list[str], shapes: list) -> bool:
-    if shapes and digests:  # tables of different shapes would differ whatever the seed
-        entries = prior.entries(Request("trial", 3, shapes[len(shapes) // 2 :][:1]))
-        outcomes = _timed_draws(prior, entries)
-        digests = [each[0] for each in outcomes if not isinstance(each, Failure)]
-    return len(set(digests)) == len(digests)
+def _digests(prior: Prior, entries: list[Entry]) -> list[str]:
+    """Those of the draws that give a table."""
+    return [table.digest for table in _timed_draws(prior, entries) if isinstance(table, _Drawn)]
 
 
-def _timed_draws(prior: Prior, entries: list[Entry]) -> Iterator[Any]:
+def _timed_draws(prior: Prior, entries: list[Entry]) -> Iterator[_Drawn | Failure]:
     return attempt_each(_timed, entries, 1, prior.timeout, prior.prepare)
 
 
-def _timed(entry: Entry) -> tuple[str, tuple[int, int], float]:
+def _timed(entry: Entry) -> _Drawn:
     start = time.process_time()
     frame = entry.load()
     seconds = time.process_time() - start
     if isinstance(frame, Table):
-        return frame.digest, (frame.rows, frame.columns), seconds
+        return _Drawn(frame.digest, (frame.rows, frame.columns), seconds)
     table = Table.from_frame(frame)
-    return table.digest, (len(frame), table.columns), seconds
+    return _Drawn(table.digest, (len(frame), table.columns), seconds)

@@ -7,7 +7,7 @@ from tabgap.features.explain import explain
 from tabgap.features.profile import FeatureSettings
 from tabgap.fitting.settings import BASE, FITTED, FLOOR, FitSettings
 from tabgap.gap.verdict import with_interval
-from tabgap.report.section import NEUTRAL, PALETTE, Section, measures_shown, panels
+from tabgap.report.section import NEUTRAL, PALETTE, Section, error_bars, measures_shown, panels
 from tabgap.report.words import word_for
 
 TITLE = "A fitted prior"
@@ -20,11 +20,8 @@ def build(section: Section, settings: FitSettings, features: FeatureSettings) ->
     results = section.read("fitted_prior")
     full = results[results.feature_set == "full"]
     for name in map(section.name, settings.against):
-        section.answer(
-            _verdict(
-                section.name(settings.base), name, full[full.against == name].set_index("prior")
-            )
-        )
+        rows = full[full.against == name].set_index("prior")
+        section.answer(_verdict(section.name(settings.base), name, rows))
 
     saved = [f"fitted/{name}/split-{settings.splits[0]}/prior.json" for name in settings.against]
     section.text(
@@ -43,8 +40,8 @@ def build(section: Section, settings: FitSettings, features: FeatureSettings) ->
         latex="fitted_prior",
     )
     _overview(section, list(map(section.name, settings.against)), results)
-    if len(others := results[results.feature_set != "full"]):
-        section.table(_readable(others), "The other feature sets, in figures", folded=True)
+    others = results[results.feature_set != "full"]
+    section.aside(_readable(others), "The other feature sets, in figures")
 
     section.heading("Are the targets still learnable?")
     section.table(
@@ -66,10 +63,10 @@ def build(section: Section, settings: FitSettings, features: FeatureSettings) ->
         "Kolmogorov–Smirnov distance. Every table of the prior has a class column, and many real "
         "tables have none.",
     )
-    section.table(section.read("fitted_parts"), "The parts of each split", folded=True)
-    section.table(section.read("fitted_choices"), "The settings tried on the choose part", True)
-    if len(left_out := section.read("fitted_left_out")):
-        section.table(left_out, f"{left_out['count'].sum()} draws or comparisons failed", True)
+    section.aside(section.read("fitted_parts"), "The parts of each split")
+    section.aside(section.read("fitted_choices"), "The settings tried on the choose part")
+    left_out = section.read("fitted_left_out")
+    section.aside(left_out, f"{left_out['count'].sum()} draws or comparisons failed")
 
 
 def _verdict(base: str, name: str, rows: pd.DataFrame) -> str:
@@ -107,19 +104,14 @@ def _overview(section: Section, corpora: list[str], results: pd.DataFrame) -> No
     for axis, (name, measure) in zip(axes, plotted, strict=True):
         for shift, prior in zip((-0.22, 0, 0.22), COLOURS, strict=True):
             rows = results[(results.against == name) & (results.prior == prior)]
-            value, low, high = (rows[measure + end] for end in ("", "_low", "_high"))
-            axis.errorbar(
-                value,
-                rows.feature_set.map(order.index) + shift,
-                xerr=[value - low, high - value],
-                fmt=_MARKERS[prior],
-                color=COLOURS[prior],
-            )
+            places = rows.feature_set.map(order.index) + shift
+            style = {"fmt": _MARKERS[prior], "color": COLOURS[prior]}
+            axis.errorbar(rows[measure], places, xerr=error_bars(rows, measure), **style)
         label = "AUC (lower is closer)" if measure == "auc" else "reach (higher is closer)"
         axis.set_yticks(range(len(order)), [word_for("feature_set", key) for key in order])
         axis.set(title=f"Against {name}", xlabel=label, ylim=(len(order) - 0.5, -0.5))
         axis.set_xlim(right=1.02)
-    keys = [Line2D([], [], marker=_MARKERS[each], color=COLOURS[each], ls="") for each in COLOURS]
+    keys = [Line2D([], [], marker=_MARKERS[name], color=COLOURS[name], ls="") for name in COLOURS]
     figure.legend(keys, list(COLOURS), loc="outside lower center", ncols=3, frameon=False)
     section.figure(
         "fitted_prior",

@@ -35,21 +35,20 @@ def build(
     is_brief: bool,
 ) -> None:
     pairs = [(section.name(a), section.name(b)) for a, b in pairs]
-    tables = {
-        of: section.read(of) for of in ("importances", "ablation", "coverage_curves", "diagnosis")
-    }
+    names = ("importances", "ablation", "coverage_curves", "diagnosis")
+    tables = {name: section.read(name) for name in names}
     results = tables["results"] = section.read("auc").merge(section.read("coverage"))
-    samples = {pair: read_sides(section.inputs[f"features_{at}"]) for at, pair in enumerate(pairs)}
+    samples = {pair: read_sides(section.inputs[f"features_{n}"]) for n, pair in enumerate(pairs)}
     shown = GapResults(pairs, tables, samples, features)
     for pair in pairs:
         found = verdict.advice(shown.diagnosis(pair), 5 if len(pairs) == 1 else 3)
         section.answer(verdict.verdict(results, *pair), found)
 
-    for at, pair in enumerate(pairs):
+    for position, pair in enumerate(pairs):
         section.heading(" against ".join(pair))
-        _pair(section, shown, at, pair)
+        _pair(section, shown, position, pair)
     section.heading("The figures behind the verdicts")
-    _tables(section, results, {section.name(of): role for of, role in published.items()})
+    _tables(section, results, {section.name(name): role for name, role in published.items()})
     if not is_brief:
         section.figure("overview", *FIGURES["overview"](shown) or ())
         section.heading("In the paper's features")
@@ -61,7 +60,8 @@ def _pair(section: Section, shown: GapResults, position: int, pair: Pair) -> Non
     learnable = section.read("learnable").query("prior == @pair[0] and against == @pair[1]")
     coverage = verdict.coverage_sentence(shown.tables["results"], *pair)
     section.text(" ".join([coverage, *verdict.learnable_sentences(learnable)]))
-    if drawn := traits(shown, pair):
+    drawn = traits(shown, pair)
+    if drawn:
         section.figure(f"traits_{position + 1}" if position else "traits", *drawn)
         found = shown.diagnosis(pair)[["part", "sentence", "hint", "share"]]
         caption = f"All {len(found)} differences, with each one's share of their squared effects"
@@ -88,8 +88,9 @@ def _pair(section: Section, shown: GapResults, position: int, pair: Pair) -> Non
 
 
 def _explained(differs_in: str, features: FeatureSettings) -> str:
-    found = (each.partition(" ") for each in differs_in.split("; ")[:1] if each)
-    return "; ".join(f"{direction}: {explain(name, features)}" for direction, _, name in found)
+    """The first of the differences, in plain words."""
+    direction, _, name = differs_in.partition("; ")[0].partition(" ")
+    return f"{direction}: {explain(name, features)}" if differs_in else ""
 
 
 def _tables(section: Section, results: pd.DataFrame, published: Mapping[str, str]) -> None:
@@ -101,28 +102,30 @@ def _tables(section: Section, results: pd.DataFrame, published: Mapping[str, str
         f"compared only at equal n. {verdict.CAVEAT}"
     )
     section.text(_SETS_EXPLAINED)
-    if len(parts := results[results.feature_set.isin(list(PARTS))]):
+    parts = results[results.feature_set.isin(list(PARTS))]
+    full = results[results.feature_set == "full"]
+    others = results[~results.feature_set.isin(["full", *PARTS])]
+    if len(parts):
         readable = _readable(parts).assign(samples=parts.samples.to_numpy())
         caption = "The three parts of the gap. n tables give that many samples a side."
         section.table(readable, caption, latex="parts")
     section.table(
-        _readable(full := results[results.feature_set == "full"]).drop(columns="feature_set"),
+        _readable(full).drop(columns="feature_set"),
         "Under the paper's features. A corpus against itself shows what no gap looks like. "
         "Split by source, it shows the gap between two real collections.",
         latex="gap",
     )
-    if len(others := results[~results.feature_set.isin(["full", *PARTS])]):
+    if len(others):
         shares = [f"{a:.0%}, {b:.0%}" for a, b in others[["no_sample_a", "no_sample_b"]].values]
         readable = _readable(others).assign(samples=others.samples.to_numpy())
         readable["no sample (A, B)"] = shares
         caption = "The other feature sets: n tables give that many samples a side"
         section.table(readable, caption, folded=True, latex="other_feature_sets")
-    if len(beside := beside_published(full, published)):
+    beside = beside_published(full, published)
+    if len(beside):
         section.table(beside, "Beside the paper's figures, which are at n = 1,000.")
-    if len(refused := section.read("not_compared")):
-        section.table(refused, f"{len(refused)} comparisons had too little evidence", folded=True)
-    if len(shared := section.read("in_both")):
-        section.table(shared, f"{len(shared)} tables in both corpora were left out", folded=True)
+    section.aside(section.read("not_compared"), "{} comparisons had too little evidence")
+    section.aside(section.read("in_both"), "{} tables in both corpora were left out")
 
 
 def _readable(results: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from tabgap.features.profile import FeatureSettings
 from tabgap.features.samples import Samples
 from tabgap.gap.diagnosis import by_family
 from tabgap.gap.neighbours import scaled_by
-from tabgap.report.section import NEUTRAL, PALETTE, panels
+from tabgap.report.section import NEUTRAL, PALETTE, error_bars, panels
 from tabgap.report.words import word_for
 from tabgap.seeds import rng_for
 
@@ -64,7 +64,8 @@ def _title(pair: Pair) -> str:
 
 def traits(results: GapResults, pair: Pair | None = None) -> Drawn:
     pair = pair or results.pairs[0]
-    if not len(found := results.diagnosis(pair)[:_TRAITS_DRAWN]):
+    found = results.diagnosis(pair)[:_TRAITS_DRAWN]
+    if not len(found):
         return None
     sides = [by_family(side) for side in results.samples[pair]]
     figure, axes = panels(len(found), per_row=3, height=2.4)
@@ -72,13 +73,14 @@ def traits(results: GapResults, pair: Pair | None = None) -> Drawn:
         values = [side[row.trait].dropna() for side in sides]
         edges = np.histogram_bin_edges(pd.concat(values), 12)
         styles: list[dict] = [{"fill": False, "lw": 2}, {"fill": True, "alpha": 0.4}]
-        for own, name, mean, style in zip(values, pair, (row.a, row.b), styles, strict=True):
-            shares = np.histogram(own, edges)[0] / len(own)
+        for side, name, mean, style in zip(values, pair, (row.a, row.b), styles, strict=True):
+            shares = np.histogram(side, edges)[0] / len(side)
             axis.stairs(shares, edges, color=results.colour(name), label=name, **style)
             axis.axvline(mean, color=results.colour(name), linestyle=":")
         axis.set_title(fill(row.label, 38), fontsize="medium")
         axis.yaxis.set_major_formatter(PercentFormatter(1, 0))
-        if (unit := TRAITS[row.trait].unit) == "yes or no":
+        unit = TRAITS[row.trait].unit
+        if unit == "yes or no":
             axis.set_xticks([1 / 24, 23 / 24], ["no", "yes"])
         elif unit == "share":
             axis.xaxis.set_major_formatter(PercentFormatter(1))
@@ -100,15 +102,14 @@ def overview(results: GapResults) -> Drawn:
             axis.errorbar(
                 rows[name],
                 np.arange(len(rows)) + shift,
-                xerr=[rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]],
+                xerr=error_bars(rows, name),
                 fmt=marker,
                 color=results.colour(pair[0]),
                 markerfacecolor=face,
             )
         axis.axvline(0.5, color=NEUTRAL, linestyle=":")
-        axis.set_yticks(
-            range(len(rows)), [word_for("feature_set", name) for name in rows.feature_set]
-        )
+        words = [word_for("feature_set", name) for name in rows.feature_set]
+        axis.set_yticks(range(len(rows)), words)
         axis.set(title=_title(pair), xlim=(0, 1.02), ylim=(len(rows) - 0.5, -0.5))
     keys = [
         Line2D([], [], marker=marker, color=NEUTRAL, markerfacecolor=face, linestyle="")
@@ -136,9 +137,8 @@ def _cloud(feature_set: str, caption: str, results: GapResults) -> Drawn:
         colours = np.repeat(list(map(results.colour, pair)), len(a))[mixed]
         scores = (left[:, :2] * spread[:2])[mixed].T
         axis.scatter(*scores, 12, colours, alpha=0.6, linewidths=0, rasterized=True)
-        axis.legend(
-            [Line2D([], [], marker="o", color=results.colour(of), ls="") for of in pair], pair
-        )
+        keys = [Line2D([], [], marker="o", color=results.colour(name), ls="") for name in pair]
+        axis.legend(keys, pair)
         axis.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
     return figure, caption
 
@@ -185,7 +185,8 @@ def cumulative_coverage(results: GapResults) -> Drawn:
             ((a, b), "precision", f"{a} covered (precision)", a, "-"),
             ((b, b), "recall", f"{b} by itself", b, ":"),
         ]:
-            if len(rows := results.of_pair("coverage_curves", pair)):
+            rows = results.of_pair("coverage_curves", pair)
+            if len(rows):
                 colour = results.colour(owner)
                 axis.plot(rows.radius_multiple, rows[measure], style, color=colour, label=label)
         axis.axvline(1, color=NEUTRAL, linewidth=0.8)

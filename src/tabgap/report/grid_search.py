@@ -7,7 +7,7 @@ import seaborn as sns
 
 from tabgap.gap.verdict import with_interval
 from tabgap.report.published import SEARCHES
-from tabgap.report.section import NEUTRAL, PALETTE, Section, panels
+from tabgap.report.section import NEUTRAL, PALETTE, Section, error_bars, panels
 
 TITLE = "The grid search"
 
@@ -24,7 +24,8 @@ def build(section: Section, prior: str, against: str, is_paper: bool) -> None:
         f"{section.name(against)}, their AUC runs from {scored.auc.min():.3f} to "
         f"{scored.auc.max():.3f}. " + validation_sentence(top, "rank", "The best of the top ones")
     )
-    if len(idle := sensitivity.parameter[sensitivity.does_nothing]):
+    idle = sensitivity.parameter[sensitivity.does_nothing]
+    if len(idle):
         section.answer(f"These parameters change no table at all: {', '.join(idle)}.")
 
     figure, (histogram, cumulative) = panels(2)
@@ -37,7 +38,8 @@ def build(section: Section, prior: str, against: str, is_paper: bool) -> None:
     if failed:
         reasons = everything.reason[everything.status != "ok"].value_counts()[:10]
         section.table(reasons.rename("configurations").reset_index(), "Why evaluations failed.")
-    if (short := scored.tables < scored.tables.max()).any():
+    short = scored.tables < scored.tables.max()
+    if short.any():
         section.text(
             f"In {short.sum():,} configurations the prior gave no valid table for some slots, "
             f"which were left out on both sides. The smallest sample has {scored.tables.min()}."
@@ -78,7 +80,7 @@ def show_validated(section: Section, table: pd.DataFrame, label: str, name: str)
     colour = PALETTE[0]
     valid = table[table.status == "ok"]
     figure, (axis,) = panels(1, height=1.3 + 0.3 * len(table))
-    spread = [valid.auc - valid.auc_low, valid.auc_high - valid.auc]
+    spread = error_bars(valid, "auc")
     axis.errorbar(valid.auc, valid[label], xerr=spread, fmt="o", color=colour, label="validated")
     axis.plot(valid.search_auc, valid[label], "x", color=NEUTRAL, label="in the search")
     axis.set(xlabel="AUC", ylabel=label)
@@ -89,15 +91,10 @@ def show_validated(section: Section, table: pd.DataFrame, label: str, name: str)
         "validation's larger sample also makes its discriminator stronger."
     )
     section.figure(name, figure, caption)
-    settings = table.parameters.map(_in_words).where(
-        table.status == "ok", "failed: " + table.reason
-    )
+    settings = table.parameters.map(_in_words).mask(table.status != "ok", "failed: " + table.reason)
     shown = table[[label, "search_auc", "n", "auc", "reach", "recall", "precision", "joint"]]
-    section.table(
-        shown.assign(settings=settings),
-        "Validated on fresh tables and unseen families.",
-        latex=name,
-    )
+    caption = "Validated on fresh tables and unseen families."
+    section.table(shown.assign(settings=settings), caption, latex=name)
 
 
 def _in_words(parameters: str) -> str:

@@ -21,11 +21,11 @@ def build(section: Section, prior: str) -> None:
     )
 
     figure, (by_auc, by_joint) = panels(2)
-    for (optimiser, run), own in scored.groupby(["optimiser", "run"], sort=False):
+    for (optimiser, run), steps in scored.groupby(["optimiser", "run"], sort=False):
         style: dict = {"linestyle": _STYLES[optimiser][0], "color": colour}
         style["label"] = None if run else optimiser
-        by_auc.step(own.trial + 1, own.auc.cummin(), where="post", **style)
-        by_joint.step(own.trial + 1, own.joint.cummax(), where="post", **style)
+        by_auc.step(steps.trial + 1, steps.auc.cummin(), where="post", **style)
+        by_joint.step(steps.trial + 1, steps.joint.cummax(), where="post", **style)
     by_auc.set(xlabel="trial", ylabel="lowest AUC so far")
     by_joint.set(xlabel="trial", ylabel="highest joint score so far")
     by_auc.legend()

@@ -1,4 +1,4 @@
-"""The self-contained page: the answers, each target's section, what was skipped, and settings."""
+"""The self-contained page: the answers, each study's section, what was skipped, and settings."""
 
 import platform
 from collections.abc import Mapping, Sequence

@@ -50,7 +50,8 @@ def build(
         caption = f"With {covariates} controlled for (tables/partial_correlation.csv)"
         section.table(_readable(rows), caption, folded=True)
     _spread(section, overall)
-    if len(sweep := section.read("context_sweep")):
+    sweep = section.read("context_sweep")
+    if len(sweep):
         section.heading("As the context shrinks")
         performance_figures.sweep(section, sweep)
 
@@ -123,8 +124,7 @@ def _scores(section: Section) -> None:
         section.read("task_counts"),
         "Found = skipped + incomplete + ranked. A task is incomplete if any model has no score.",
     )
-    if len(left_out := section.read("tasks_left_out")):
-        section.table(left_out, f"Why {len(left_out)} tasks were left out", folded=True)
+    section.aside(section.read("tasks_left_out"), "Why {} tasks were left out")
     scores, standings = section.read("task_scores"), section.read("task_standings")
     ranked = standings.loc[(standings.context == WHOLE) & (standings.reason == "")]
     scores = scores[scores.context == WHOLE].merge(ranked[["benchmark", "task"]])

@@ -1,5 +1,7 @@
 """The figures of the section on performance."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,8 +20,8 @@ _DETECTED = f"A filled point has a Holm-adjusted p under {ALPHA}."
 
 
 def _colours(section: Section) -> dict:
-    names = enumerate(section.read("task_counts").benchmark)
-    return {name: PALETTE[at % len(PALETTE)] for at, name in names} | {POOLED: "black"}
+    names = section.read("task_counts").benchmark
+    return dict(zip(names, cycle(PALETTE))) | {POOLED: "black"}
 
 
 def _legend(axes: Axes, colours: dict) -> None:
@@ -101,7 +103,7 @@ def sweep(section: Section, correlations: pd.DataFrame) -> None:
     sizes = [*sorted(set(rows.context) - {WHOLE}), WHOLE]
     rows = rows.assign(x=rows.context.map(sizes.index)).sort_values("x", kind="stable")
     names = rows.representation.unique()
-    colours = {name: PALETTE[at % len(PALETTE)] for at, name in enumerate(names)}
+    colours = dict(zip(names, cycle(PALETTE)))
     figure, axes = panels(len(MEASURES), per_row=3, height=3.8, sharey=True)
     for panel, measure in zip(axes, MEASURES, strict=True):
         of_measure = rows[rows.measure == measure]

@@ -23,8 +23,9 @@ def beside_published(full: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFra
     """The comparisons that the paper also made, with both sets of figures."""
     rows = []
     for row in full.to_dict("records"):
-        a, b = roles.get(row["a"]), roles.get(row["b"])
-        if a and b and (figures := _SELF if row["a"] == row["b"] else _PAIRS.get((a, b))):
+        a, b = roles.get(row["a"], ""), roles.get(row["b"], "")
+        figures = _SELF if row["a"] == row["b"] else _PAIRS.get((a, b))
+        if a and figures:
             entry = {"A": row["a"], "B": row["b"], "in the paper": f"{a}, {b}", "n": row["n"]}
             for name, figure in zip(("auc", "recall", "precision"), figures, strict=True):
                 entry |= {name: row[name], f"published {header_for(name)}": figure}

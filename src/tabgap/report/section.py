@@ -1,6 +1,6 @@
-"""One target's part of the report, as blocks that the page's template shows.
+"""One study's part of the report, as blocks that the page's template shows.
 
-A target's module, `tabgap.report.<target>`, has a `TITLE` and a `build(section, ...)`. A page that
+A study's module, `tabgap.report.<study>`, has a `TITLE` and a `build(section, ...)`. A page that
 holds only that section takes its title.
 """
 
@@ -42,10 +42,9 @@ _NAMING = ("a", "b", "prior", "against", "first", "second", "closer", "minus", "
 
 def styled() -> AbstractContextManager:
     """The look of every figure. A user's names stay text, and are never read as mathematics."""
-    own = {"pdf.fonttype": 42, "grid.color": "0.92", "font.size": 9.5, "text.parse_math": False}
-    return matplotlib.style.context(
-        ["seaborn-v0_8-whitegrid", own | {"font.family": "DejaVu Sans"}]
-    )
+    look = {"pdf.fonttype": 42, "grid.color": "0.92", "text.parse_math": False}
+    font = {"font.family": "DejaVu Sans", "font.size": 9.5}
+    return matplotlib.style.context(["seaborn-v0_8-whitegrid", look, font])
 
 
 class Section:
@@ -99,6 +98,11 @@ class Section:
         if latex:
             stored.write_text(as_latex(block), self._figures / f"{latex}.tex")
 
+    def aside(self, frame: pd.DataFrame, caption: str) -> None:
+        """Show a folded table if it has any rows. Their number replaces `{}` in the caption."""
+        if len(frame):
+            self.table(frame, caption.replace("{}", str(len(frame)), 1), folded=True)
+
     def side_by_side(self, frames: Mapping[str, pd.DataFrame]) -> None:
         """Show rows of data as they are, by caption: in one row if they fit, or else stacked."""
         tables = [excerpt_block(frame, caption) for caption, frame in frames.items()]
@@ -131,9 +135,10 @@ def panels(
     return figure, axes[:count]
 
 
-def error_bars(row: Row, name: str) -> list[list[float]]:
-    """A value's interval, as matplotlib takes it."""
-    return [[row[name] - row[f"{name}_low"]], [row[f"{name}_high"] - row[name]]]
+def error_bars(rows: Row | pd.DataFrame, name: str) -> np.ndarray:
+    """A value's interval in one row or in each of several, as matplotlib takes it."""
+    value = rows[name]
+    return np.reshape([value - rows[f"{name}_low"], rows[f"{name}_high"] - value], (2, -1))
 
 
 def measures_shown(row: Row) -> dict[str, Any]:

@@ -101,24 +101,23 @@ class Fitted(Prior):
         return self.base().takes_shapes()
 
     def sampler(self) -> Sampler:
-        if not isinstance(base := self.base(), Prior):
+        base = self.base()
+        if not isinstance(base, Prior):
             raise TabgapError(f"{self.path} is fitted over saved tables, whose shapes are fixed")
         return partial(self._drawer().draw, base.sampler())
 
     def entries(self, request: Request) -> list[Entry]:
         if self.takes_shapes():
             return super().entries(request)
-        dress = partial(_dressed, self._drawer())
+        dress, stream = partial(_dressed, self._drawer()), (request.corpus, self.seed)
         return [
-            Entry(each.id, partial(dress, each.load, rng_for(request.corpus, self.seed, each.id)))
-            for each in self.base().entries(Request(request.corpus, request.pool))
+            Entry(entry.id, partial(dress, entry.load, rng_for(*stream, entry.id)))
+            for entry in self.base().entries(Request(request.corpus, request.pool))
         ]
 
     def _model(self) -> Model:
         if not self.path.is_file():
-            raise TabgapError(
-                f"{self.path} does not exist. The fit_prior target writes such files."
-            )
+            raise TabgapError(f"{self.path} does not exist. The study fit_prior writes such files.")
         return Model.load(self.path)
 
     def _drawer(self) -> "Drawer":

@@ -56,8 +56,7 @@ def mixed(
 
     The mix is linear and symmetric: it loses nothing, and each column stays close to its own.
     """
-    own = np.corrcoef(scores)
-    variances, axes = np.linalg.eigh(own)
+    variances, axes = np.linalg.eigh(np.corrcoef(scores))
     noise = rng.normal(size=scores.shape) * np.sqrt((_FAINTEST - variances).clip(min=0))[:, None]
     white = axes @ ((axes.T @ scores + noise) / np.sqrt(variances.clip(min=_FAINTEST))[:, None])
 

@@ -66,15 +66,15 @@ class Drawer:
             del columns[place.column]
 
         scores = _scores(columns, drawn[:-1], rng)
-        numeric = [at for at, column in enumerate(columns) if column.is_numeric]
-        strengths = self._planner.correlations(plan, [columns[at] for at in numeric], rng)
+        numeric = [slot for slot, column in enumerate(columns) if column.is_numeric]
+        strengths = self._planner.correlations(plan, [columns[slot] for slot in numeric], rng)
         if strengths is not None:
-            values = np.array([_stretched(columns[at].values, plan.rows) for at in numeric])
-            own, wanted = dependence.wanted_correlations(scores[numeric], values, strengths)
+            values = np.array([_stretched(columns[slot].values, plan.rows) for slot in numeric])
+            turned, wanted = dependence.wanted_correlations(scores[numeric], values, strengths)
             # Only columns of one shape can be nearly the same.
-            for at, twin in enumerate(np.argmax(wanted > _NEAR_DUPLICATE, axis=1)):
-                columns[numeric[at]], values[at] = columns[numeric[twin]], values[twin]
-            scores[numeric] = dependence.mixed(own, values, wanted, rng)
+            for slot, twin in enumerate(np.argmax(wanted > _NEAR_DUPLICATE, axis=1)):
+                columns[numeric[slot]], values[slot] = columns[numeric[twin]], values[twin]
+            scores[numeric] = dependence.mixed(turned, values, wanted, rng)
 
         cells = _cells(columns, scores, rng)
         if not self._keeps_dependence:
@@ -84,18 +84,18 @@ class Drawer:
 
 def _labelled(table: pd.DataFrame) -> np.ndarray:
     drawn = as_numbers(table)
-    if len(drawn) < 2 or np.count_nonzero(has_label := ~np.isnan(drawn[-1])) < _FEWEST_ROWS:
+    if len(drawn) < 2 or np.count_nonzero(~np.isnan(drawn[-1])) < _FEWEST_ROWS:
         raise UnusableTable("the base prior's table has no feature column, or hardly a label")
-    return drawn[:, has_label]
+    return drawn[:, ~np.isnan(drawn[-1])]
 
 
 def _scores(columns: list[Column], features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What orders each planned column: a column of the base, or a noisy copy once all are used."""
-    own = dependence.normal_scores(np.nan_to_num(features), rng)
+    of_base = dependence.normal_scores(np.nan_to_num(features), rng)
     order = np.argsort([not column.carries_signal for column in columns], stable=True)
-    scores = np.empty((len(columns), own.shape[1]))
-    scores[order] = own[np.arange(len(columns)) % len(own)]
-    copies = order[len(own) :]
+    scores = np.empty((len(columns), of_base.shape[1]))
+    scores[order] = of_base[np.arange(len(columns)) % len(of_base)]
+    copies = order[len(of_base) :]
     scores[copies] = (scores[copies] + rng.normal(size=scores[copies].shape)) / 2**0.5
     return scores
 
@@ -120,8 +120,8 @@ def _cells(columns: list[Column], scores: np.ndarray, rng: np.random.Generator) 
 
 def _as_frame(columns: list[Column], cells: np.ndarray, target: np.ndarray) -> pd.DataFrame:
     features = {
-        f"x{at}": _as_text(codes, column.levels) if column.is_text else codes
-        for at, (column, codes) in enumerate(zip(columns, cells, strict=True))
+        f"x{slot}": _as_text(codes, column.levels) if column.is_text else codes
+        for slot, (column, codes) in enumerate(zip(columns, cells, strict=True))
     }
     return pd.DataFrame(features | {"target": target})
 
@@ -156,23 +156,23 @@ class Place:
 
 def find_place(planned: Sequence[Column], target: np.ndarray, rows: int) -> Place:
     _, classes, supply = np.unique(target, return_inverse=True, return_counts=True)
-    carriers = [at for at, column in enumerate(planned) if column.carries_signal]
+    carriers = [slot for slot, column in enumerate(planned) if column.carries_signal]
     # The last column with signal stays, or nothing would predict the target.
-    spare = {at: column for at, column in enumerate(planned) if [at] != carriers}
+    spare = {slot: column for slot, column in enumerate(planned) if [slot] != carriers}
     if len(supply) > _MOST_CLASSES:  # a quantity, whose rows are not chosen
-        return Place(max(spare, key=lambda at: spare[at].is_numeric), 0, True, np.arange(rows))
+        return Place(max(spare, key=lambda slot: spare[slot].is_numeric), 0, True, np.arange(rows))
 
     by_size = np.argsort(-supply, kind="stable")
     options = []
-    for at, column in spare.items():
+    for slot, column in spare.items():
         sizes = np.ones(rows) if column.is_numeric else np.bincount(column.values.astype(int))
         levels = np.sort(sizes)[::-1]
         counts = _taken(_regrouped(levels, len(supply)), supply[by_size], rows)
         unlike = np.square(_profile(counts) - _profile(levels)).sum()
-        options.append((column.is_numeric, unlike, at, counts))
-    is_numeric, unlike, at, counts = min(options, key=lambda option: option[:2])
+        options.append((column.is_numeric, unlike, slot, counts))
+    is_numeric, unlike, slot, counts = min(options, key=lambda option: option[:2])
     kept = [np.flatnonzero(classes == label)[:n] for label, n in zip(by_size, counts, strict=True)]
-    return Place(at, unlike, unlike < _ALIKE and not is_numeric, np.concatenate(kept))
+    return Place(slot, unlike, unlike < _ALIKE and not is_numeric, np.concatenate(kept))
 
 
 def _regrouped(levels: np.ndarray, classes: int) -> np.ndarray:

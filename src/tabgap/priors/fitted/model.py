@@ -105,8 +105,9 @@ class Model(_Part):
     @model_validator(mode="after")
     def _choosers_fit_the_kinds(self) -> Self:
         pairs = (self.next_kind, self.column_kinds), (self.correlation, self.correlation_kinds)
-        if any(each and each.options.shape[-1:] != (len(kinds),) for each, kinds in pairs):
-            raise ValueError("its networks do not match its kinds")
+        for chooser, kinds in pairs:
+            if chooser and chooser.options.shape[-1:] != (len(kinds),):
+                raise ValueError("its networks do not match its kinds")
         return self
 
     def save(self, path: stored.AnyPath) -> None:

@@ -85,13 +85,15 @@ class Planner:
         sizes = np.append(rows, (rows - missing[1:]).clip(min=2))
         planned = []
         for _ in range(columns):
-            at = model.next_kind.choose(rng, *draft.for_kind())
-            band = model.next_missing.choose(rng, *draft.for_missing(at))
-            draft.add(at, band)
-            kind = model.column_kinds[at]
-            own, shared = rng.normal(size=(2, len(kind.axes)))
-            draws = likeness**0.5 * common.setdefault(at, shared) + (1 - likeness) ** 0.5 * own
-            planned.append(self._column(at, kind.mean + draws @ kind.axes, sizes[band], rows, rng))
+            chosen = model.next_kind.choose(rng, *draft.for_kind())
+            band = model.next_missing.choose(rng, *draft.for_missing(chosen))
+            draft.add(chosen, band)
+            kind = model.column_kinds[chosen]
+            single, shared = rng.normal(size=(2, len(kind.axes)))
+            shared = common.setdefault(chosen, shared)
+            draws = likeness**0.5 * shared + (1 - likeness) ** 0.5 * single
+            description = kind.mean + draws @ kind.axes
+            planned.append(self._column(chosen, description, sizes[band], rows, rng))
         return Plan(rows, planned, draft)
 
     def _column(
