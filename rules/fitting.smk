@@ -80,18 +80,13 @@ use rule job as measure_ablation with:
         "<results>/logs/measure_ablation/{seed}.log",
 
 
-# Put each prior's gap beside its models' mean AUC, with paired differences.
+# Put each prior's gap beside its models' mean AUC.
 use rule job as reduce_ablation with:
     input:
-        tasks=planned("gather_unseen_tasks.tasks"),
-        trained=planned(
-            "draw_for_model",
-            "train_on_prior.summary",
-            "predict_for_tasks.predictions",
-            "find_seen_tasks.seen",
-        ),
+        results=planned("compare_models.results"),
+        differences=planned("compare_models.differences"),
         gaps=planned("measure_ablation.gaps"),
     output:
-        **tables("prior_ablation", "ablation_differences", "ablation_scores", "ablation_left_out"),
+        **tables("prior_ablation"),
     log:
         "<results>/logs/reduce_ablation.log",

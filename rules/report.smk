@@ -25,7 +25,6 @@ use rule job as build_section with:
             "measure_distances",
             "correlate",
             "reduce_fitted",
-            "train_on_prior",
             "reduce_ablation",
             "compare_models",
             "join_leaderboard",

@@ -25,7 +25,7 @@ use rule job as prepare_tasks with:
 # Run a linear model and a random forest on a share of them.
 use rule job as predict_for_scale with:
     input:
-        tasks=planned("prepare_tasks.tasks"),
+        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
     output:
         predictions="<results>/models/baselines/{suite}/{shard}.parquet",
     log:
@@ -100,11 +100,11 @@ use rule job as compare_models with:
             "find_seen_tasks.seen",
         ),
         baselines=planned("predict_for_scale.predictions"),
-        tasks=planned("prepare_tasks.tasks"),
+        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
     output:
         **tables("results", "differences", "kinds", "baselines", prefix="{study}_"),
         **tables("scores", "curves", "left_out", "findings", "costs", prefix="{study}_"),
     log:
         "<results>/logs/compare_models/{study}.log",
     wildcard_constraints:
-        study="train|leaderboard|leaderboard_regression",
+        study="train|leaderboard|leaderboard_regression|ablation",

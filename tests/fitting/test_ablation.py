@@ -1,46 +1,38 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from tabgap.features.sets import FEATURE_SETS
-from tabgap.fitting.ablation import ablation_tables
+from tabgap.fitting.ablation import beside_gaps
 from tabgap.gap.comparison import compare
 from tabgap.gap.settings import ComparisonSettings
+from tabgap.tasks.metrics import metrics_for
+from tabgap.training.statistics import crossed_difference
+from tabgap.training.summary import summarise
 
 
-def test_differences_are_paired_and_a_failed_task_is_left_out_for_every_prior(real, base):
-    rng = np.random.default_rng(0)
-    difficulty = dict(zip((f"b/{at}" for at in range(30)), rng.uniform(0.5, 0.9, 30), strict=True))
-    gains = {"base": 0, "fitted": 0.02, "same": 0}
+def test_each_prior_is_set_against_the_base_whichever_is_better(real, base):
+    rng, tasks = np.random.default_rng(0), [f"b/{number:02}" for number in range(30)]
+    difficulty = rng.uniform(0.5, 0.9, (30, 1))
+    gains = {"base": 0, "fitted": 0.02, "worse": -0.05}
+    aucs = {prior: difficulty + rng.normal(gain, 0.01, (30, 3)) for prior, gain in gains.items()}
     scores = pd.DataFrame(
-        {"prior": prior, "task": task, "seed": seed, "reason": ""}
-        | {"auc": auc + gain + rng.normal(0, 0.01), "log_skill": 0}
-        for prior, gain in gains.items()
-        for task, auc in difficulty.items()
-        for seed in range(3)
+        {"prior": prior, "task": tasks[task], "seed": seed, "reason": ""}
+        | dict.fromkeys(metrics_for("classification"), auc)
+        for prior in gains
+        for (task, seed), auc in np.ndenumerate(aucs[prior])
     )
-    scores.loc[100, ["auc", "reason"]] = np.nan, "out of memory"
-    sources, unusable = (
-        {task: task for task in difficulty},
-        pd.DataFrame(columns=["task", "reason"]),
-    )
+    models = {"base": "logistic_regression", "fitted": "random_forest"}
+    baselines = scores.assign(model=scores.prior.map(models)).dropna().query("seed == 0")
+    study = summarise(scores, baselines, pd.DataFrame({"source": tasks}, tasks), "auc")
     drawn = [base.only(base.index.index, prior) for prior in gains]
     settings = ComparisonSettings(sample_size=30, bootstrap_rounds=2)
     gaps = compare(drawn, real, {"full": FEATURE_SETS["full"]}, settings, 0)
 
-    seen = {"same": pd.DataFrame({"task": ["b/0"], "copy": ["its table 7"]})}
-    tables = ablation_tables(scores, gaps, sources, unusable, seen)
-    result = tables["prior_ablation"].set_index("prior")
-    assert set(result.tasks) == {28}
-    assert tables["ablation_left_out"].reason.tolist() == [
-        "same saw a near-copy of it, its table 7",
-        "the model of fitted failed: out of memory",
-    ]
-    assert 0 < result.difference_low["fitted"] < 0.02 < result.difference_high["fitted"]
-    assert result.difference_low["same"] < 0 < result.difference_high["same"]
-    assert result.model_auc_low["fitted"] < result.model_auc_high["base"]
-
-    # Tasks from one source are one piece of evidence.
-    two_sources = {task: str(auc > 0.7) for task, auc in difficulty.items()}
-    wider = ablation_tables(scores, gaps, two_sources, unusable, seen)["prior_ablation"]
-    wider = wider.set_index("prior")
-    assert wider.model_auc_low["base"] < result.model_auc_low["base"] - 0.1
+    result = beside_gaps(study.results, study.differences, gaps).set_index("prior")
+    assert list(result.index) == list(gains) and result.difference["base"] == 0
+    assert result.gap_auc.tolist() == gaps.summary().auc.tolist()
+    for prior in ("fitted", "worse"):
+        expected = crossed_difference(aucs[prior], aucs["base"]).columns("difference")
+        expected["model_auc"] = aucs[prior].mean()
+        assert result.loc[prior, list(expected)].to_dict() == pytest.approx(expected)

@@ -1,11 +1,8 @@
-"""The `prior_ablation` experiment: tasks that the fit never saw, and the models' differences."""
+"""The `prior_ablation` experiment: tasks that the fit never saw, and each prior's gap and score."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabgap import stored
@@ -15,12 +12,12 @@ from tabgap.fitting.settings import BASE
 from tabgap.gap.results import Comparison, summarise
 from tabgap.tables.copies import find_copies
 from tabgap.tables.shards import Record, read_records
-from tabgap.tasks.task import POOLED, TaskLimits, derive_tasks
-from tabgap.training.statistics import crossed_difference, crossed_mean
-from tabgap.training.summary import grids_of, scored_by_all
+from tabgap.tasks.task import TaskLimits, derive_tasks
 
 TEST_PART = "test part"
 """The benchmark of the tasks that are derived from the fitted corpus's test part."""
+_GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "copied", "n"]
+_LEAD = ["difference", "difference_low", "difference_high"]
 
 
 def unseen_tasks(
@@ -53,57 +50,24 @@ def unseen_tasks(
     ]
 
 
-_GAP = ["auc", "auc_low", "auc_high", "reach", "reach_low", "reach_high", "copied", "n"]
-
-
-def ablation_tables(
-    scores: pd.DataFrame,
-    gaps: Comparison,
-    sources: Mapping[str, str],
-    unusable: pd.DataFrame,
-    seen: Mapping[str, pd.DataFrame],
-) -> dict[str, pd.DataFrame]:
-    """`scores` has a row for each prior, task and seed, and `sources` has each task's source.
-
-    `unusable` lists the tasks that no model was given, and `seen` those that each prior copied.
-    """
-    tasks, left_out = scored_by_all(scores, seen)
-    left_out = pd.concat([unusable, left_out])
-    grids, labels = grids_of(scores, "auc", tasks), tasks.map(sources).to_numpy()
-    benchmarks = tasks.map(_benchmark_of)
-    groups = {POOLED: np.ones(len(tasks), bool)}
-    groups |= {name: benchmarks == name for name in sorted(set(benchmarks))}
-
-    def difference(chosen: np.ndarray, prior: str, other: str) -> dict[str, Any]:
-        lead = crossed_difference(grids[prior][chosen], grids[other][chosen], labels[chosen])
-        sizes = {"tasks": chosen.sum(), "seeds": grids[prior].shape[1]}
-        return sizes | lead.columns("difference", (0, 0) if prior == other else (-1, 1))
-
-    def beside_its_gap(prior: str) -> dict[str, Any]:
+def beside_gaps(results: pd.DataFrame, differences: pd.DataFrame, gaps: Comparison) -> pd.DataFrame:
+    """A row a prior: its gap, and from a study's tables its score and its lead over the base."""
+    scores, pairs = results.set_index("prior"), differences.set_index(["prior", "minus"])
+    rows = []
+    for prior in dict.fromkeys(measured.a for measured in gaps.measured):
         gap = summarise([measured for measured in gaps.measured if measured.a == prior])
-        return (
-            {"prior": prior}
-            | {f"gap_{key}": gap[key] for key in _GAP}
-            | crossed_mean(grids[prior], labels).columns("model_auc", (0, 1))
-            | difference(groups[POOLED], prior, BASE)
-        )
-
-    return {
-        "prior_ablation": pd.DataFrame(map(beside_its_gap, grids)),
-        "ablation_differences": pd.DataFrame(
-            {"benchmark": name, "prior": prior, "minus": other} | difference(chosen, prior, other)
-            for name, chosen in groups.items()
-            if name == POOLED or chosen.sum() >= 2
-            for other, prior in combinations(grids, 2)
-        ),
-        "ablation_scores": scores.assign(benchmark=scores.task.map(_benchmark_of))[
-            ["prior", "benchmark", "task", "seed", "auc", "log_skill", "reason"]
-        ],
-        "ablation_left_out": left_out.assign(benchmark=left_out.task.map(_benchmark_of))[
-            ["benchmark", "task", "reason"]
-        ],
-    }
+        row = {"prior": prior} | {f"gap_{key}": gap[key] for key in _GAP}
+        row |= {f"model_auc{end}": scores[f"score{end}"][prior] for end in ("", "_low", "_high")}
+        row |= {size: scores[size][prior] for size in ("tasks", "seeds")}
+        rows.append(row | dict(zip(_LEAD, _lead_over_base(pairs[_LEAD], prior), strict=True)))
+    return pd.DataFrame(rows)
 
 
-def _benchmark_of(task: str) -> str:
-    return task.partition("/")[0]
+def _lead_over_base(pairs: pd.DataFrame, prior: str) -> tuple[float, ...]:
+    """A study lists each pair once, with the better prior first."""
+    if prior == BASE:
+        return 0.0, 0.0, 0.0
+    if (prior, BASE) in pairs.index:
+        return tuple(pairs.loc[prior, BASE])
+    lead, low, high = pairs.loc[BASE, prior]
+    return -lead, -high, -low

@@ -11,7 +11,7 @@ from tabgap.report.section import NEUTRAL, PALETTE, Section, error_bars, measure
 from tabgap.report.words import word_for
 
 TITLE = "A fitted prior"
-COLOURS = {BASE: PALETTE[0], FITTED: PALETTE[3], FLOOR: NEUTRAL}
+_COLOURS = {BASE: PALETTE[0], FITTED: PALETTE[3], FLOOR: NEUTRAL}
 _MARKERS = {BASE: "o", FITTED: "D", FLOOR: "s"}
 _DIFFERENCES_SHOWN = 5
 
@@ -102,17 +102,17 @@ def _overview(section: Section, corpora: list[str], results: pd.DataFrame) -> No
     figure, axes = panels(2 * len(corpora), height=1.3 + 0.35 * len(order))
     plotted = [(name, measure) for name in corpora for measure in ("auc", "reach")]
     for axis, (name, measure) in zip(axes, plotted, strict=True):
-        for shift, prior in zip((-0.22, 0, 0.22), COLOURS, strict=True):
+        for shift, prior in zip((-0.22, 0, 0.22), _COLOURS, strict=True):
             rows = results[(results.against == name) & (results.prior == prior)]
             places = rows.feature_set.map(order.index) + shift
-            style = {"fmt": _MARKERS[prior], "color": COLOURS[prior]}
+            style = {"fmt": _MARKERS[prior], "color": _COLOURS[prior]}
             axis.errorbar(rows[measure], places, xerr=error_bars(rows, measure), **style)
         label = "AUC (lower is closer)" if measure == "auc" else "reach (higher is closer)"
         axis.set_yticks(range(len(order)), [word_for("feature_set", key) for key in order])
         axis.set(title=f"Against {name}", xlabel=label, ylim=(len(order) - 0.5, -0.5))
         axis.set_xlim(right=1.02)
-    keys = [Line2D([], [], marker=_MARKERS[name], color=COLOURS[name], ls="") for name in COLOURS]
-    figure.legend(keys, list(COLOURS), loc="outside lower center", ncols=3, frameon=False)
+    keys = [Line2D([], [], marker=_MARKERS[name], color=_COLOURS[name], ls="") for name in _COLOURS]
+    figure.legend(keys, list(_COLOURS), loc="outside lower center", ncols=3, frameon=False)
     section.figure(
         "fitted_prior",
         figure,

@@ -40,10 +40,12 @@ class TaskFiles:
         listing = list_shard(self.shard).query("reason == ''")[shard::shards]
         sources = dict(zip(listing.table, listing.source, strict=True))
         splits: dict[str, dict[int, Rows]] = {}
+        benchmarks = {}
         for row in stored.read_frame(Path(self.folder, "splits.parquet")).itertuples():
             splits.setdefault(row.task, {})[row.split] = Rows(row.train, row.test, row.seed)
+            benchmarks[row.task] = row.benchmark
         return [
-            Task(name, table, splits[name], sources[name] or name)
+            Task(name, table, splits[name], sources[name] or name, benchmarks[name])
             for name, table in read_shard(self.shard, sources)
         ]
 
@@ -73,8 +75,8 @@ def write_tasks(
     records = [Record(task.name, task.table, source=task.source) for task in tasks]
     write_shard([*records, *unusable], TaskFiles(folder).shard)
     splits = pd.DataFrame(
-        [(task.name, number, *rows) for task in tasks for number, rows in task.splits.items()],
-        columns=["task", "split", "train", "test", "seed"],
+        [(task.name, task.benchmark, n, *task.splits[n]) for task in tasks for n in task.splits],
+        columns=["task", "benchmark", "split", "train", "test", "seed"],
     )
     stored.write_frame(splits, Path(folder, "splits.parquet"))
     found = pd.DataFrame(list(findings), columns=["task", "kind", "finding"], dtype=str)
@@ -214,6 +216,8 @@ def _kinds(task: Task) -> Iterator[tuple[str, str]]:
     levels = np.array([_count_levels(column) for column in table.cells])
     is_categorical = ((levels <= 10) | ~table.holds_numbers)[:-1]
     yield "source", task.source
+    if task.benchmark:
+        yield "benchmark", task.benchmark
     if problem_of(table) == "classification":
         yield "classes", "binary" if levels[-1] == 2 else "multiclass"
     yield "rows", "short" if table.rows < 256 else "long" if table.rows > 1000 else "mid-length"

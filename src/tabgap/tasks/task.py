@@ -91,13 +91,15 @@ class Task:
     splits: Mapping[int, Rows]
     source: str
     """Tasks with one source count as one piece of evidence."""
+    benchmark: str = ""
+    """Which one it is from, in a study that joins several."""
 
     @classmethod
     def with_random_splits(
-        cls, name: str, table: Table, seeds: Iterable[int], source: str = ""
+        cls, name: str, table: Table, seeds: Iterable[int], source: str = "", benchmark: str = ""
     ) -> Self:
         splits = {seed: split_rows(table, name, seed) for seed in seeds}
-        return cls(name, table, splits, source or name)
+        return cls(name, table, splits, source or name, benchmark)
 
     @cached_property
     def _features(self) -> Table:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tabgap.gap.verdict import Row, listed, with_interval
 from tabgap.tasks.metrics import METRICS, SKILLS, Metric, metrics_for
-from tabgap.training.settings import ModelSettings
+from tabgap.training.settings import LoopSettings
 
 CAVEAT = "Small models need not predict large ones."
 TABLES = ("results", "differences", "kinds", "baselines", "left_out", "findings", "costs")
@@ -33,7 +33,7 @@ class Terms:
     """What a study's scores are."""
 
     metric: str
-    model: ModelSettings
+    model: LoopSettings
     learner: str
     suite: str
     part: str
