@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --constraint envs/pins.txt
 TORCH := $(shell sed -n 's/^torch==//p' envs/pins.txt)
 CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: run install gpu test lint benchmarks
+.PHONY: run install gpu test quick-test lint benchmarks
 
 run: .venv/.run
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
@@ -19,6 +19,9 @@ gpu: | $(BIN)/pip
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+quick-test: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

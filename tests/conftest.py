@@ -15,6 +15,10 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[1]
+PROJECTS = {"project", "module_project", "cluster"}
+"""The fixtures in which Snakemake runs."""
+SLOW_DOCTESTS = {"tabgap.api.functions.load", "tabgap.api.functions.diagnose"}
+"""These build a real corpus."""
 
 
 def pytest_configure():
@@ -27,8 +31,13 @@ def pytest_configure():
         compileall.compile_dir(ROOT / "src", quiet=1, invalidation_mode=mode)
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
-    """The slowest folders go first, so that no worker is left alone with a long file."""
+    for item in items:
+        runs_snakemake = item.path.parent.name == "workflow" or PROJECTS & set(item.fixturenames)
+        if runs_snakemake or item.name in SLOW_DOCTESTS:
+            item.add_marker("slow")
+    # The slowest folders go first, so that no worker is left alone with a long file.
     order = {"workflow": 0, "search": 1, "training": 2, "performance": 3}
     items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 

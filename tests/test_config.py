@@ -145,6 +145,7 @@ def test_the_conda_environment_has_each_dependency_at_its_pin_and_no_cuda():
     assert not [pin for pin in pip["pip"] if re.match("torch=|xgboost=|nvidia|cuda|triton", pin)]
 
 
+@pytest.mark.slow
 def test_the_config_reference_is_current():
     code = "import config_reference as page; exit(page.render() != page.PAGE.read_text('utf-8'))"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT / "docs").returncode == 0

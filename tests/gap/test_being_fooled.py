@@ -11,6 +11,8 @@ from tabgap.gap.results import ranking_tables
 from tabgap.gap.settings import Measuring
 from tabgap.gap.verdict import verdict
 
+pytestmark = pytest.mark.slow
+
 
 def noise(seed, count, rows):
     rng = np.random.default_rng(seed)

@@ -109,6 +109,7 @@ def one_seed(a, b):
 
 
 @pytest.mark.parametrize("size", [200, 2000])
+@pytest.mark.slow
 def test_one_seeds_spread_is_that_of_new_samples(rng, size):
     pairs = [(0.5 * rng.normal(size=(size, 6)), rng.normal(size=(size, 6))) for _ in range(60)]
     claimed = np.mean([one_seed(*pair)["recall_std"] for pair in pairs[:3]])

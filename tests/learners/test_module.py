@@ -19,6 +19,8 @@ from tabgap.training.prior_tables import draw_shard
 from tabgap.training.settings import ModelSettings
 from tests.training.toy_priors import NET, Linear, iris_skill
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ModelSettings(tables={"count": 20, "rows": 64, "max_features": 4}, steps=30)
 ODD = """
 class Spy(Net):

@@ -17,6 +17,8 @@ from tabgap.training.prior_tables import draw_shard, read_drawn
 from tabgap.training.settings import TrainingSettings
 from tests.training.toy_priors import Messy, iris_skill
 
+pytestmark = pytest.mark.slow
+
 TABLES = {"count": 100, "rows": 64, "max_features": 4}
 IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())
 

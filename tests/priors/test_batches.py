@@ -36,6 +36,7 @@ def statistics(batches):
     ).astype(float)
 
 
+@pytest.mark.slow
 def test_an_export_has_the_statistics_of_tabicls_own_batches(tmp_path):
     seed_globals(rng_for(0))
     recipe = {"prior_type": "graph_scm", "min_train_size": 0.3, "max_train_size": 0.9}

@@ -34,6 +34,7 @@ def test_the_seed_alone_decides_a_table(prior):
     assert all(table.target.nunique() <= 10 for table in first)
 
 
+@pytest.mark.slow
 def test_v2_tables_do_not_follow_the_order_of_string_hashes():
     code = "import tabgap; print(tabgap.sample('tabicl_v2', 2, rows=80, columns=5))"
     printed = {

@@ -72,6 +72,7 @@ def distinct_tables(*stacks):
     return len(torch.cat(stacks).flatten(0, -3).unique(dim=0))
 
 
+@pytest.mark.slow
 def test_each_rank_of_a_process_group_gets_its_own_tables(own):
     (script := own.with_name("one_rank.py")).write_text(ONE_RANK)
     env = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}

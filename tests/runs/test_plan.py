@@ -99,6 +99,7 @@ def test_one_priors_code_reaches_no_other_corpus(edited):
     }
 
 
+@pytest.mark.slow
 def test_comments_docstrings_help_and_a_new_feature_set_reach_nothing(edited):
     assert not edited("errors.py", "class TabgapError", "# a comment\nclass TabgapError")
     assert not edited("features/profile.py", "The paper's values", "Its values")

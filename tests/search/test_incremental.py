@@ -97,6 +97,7 @@ def test_a_damaged_memo_is_empty(tmp_path):
         assert recall(path) == {}
 
 
+@pytest.mark.slow
 def test_a_grown_grid_draws_only_what_is_new_and_equals_a_fresh_one(tmp_path):
     grown, fresh = Project(tmp_path / "grown"), Project(tmp_path / "fresh")
     for project in (grown, fresh):

@@ -5,6 +5,8 @@ from tabgap.priors.tabicl import engine
 from tests.search import equivalence
 from tests.search.equivalence import PRIOR, check, shared_route, stock_route
 
+pytestmark = pytest.mark.slow
+
 SHAPES = [(70 + 5 * (n % 12), 3 + n % 6) for n in range(200)]
 THETA = {"max_classes": 12, "cat_prob": 0.5, "tree_model": "decision_tree", "mix_prob_mlp": 0.5}
 SMALL = {"rounds": 6, "tolerance": 0.1}

@@ -40,6 +40,7 @@ def derived():
     return names("derived")
 
 
+@pytest.mark.slow
 def test_the_default_suite_is_large_and_has_long_tasks(real, tmp_path):
     rows = np.array([task.table.rows for task in real.read()])
     assert len(rows) >= 150 and np.sum(rows > 1000) >= 40 and rows.max() == 2048
@@ -83,6 +84,7 @@ def test_two_codings_of_one_table_share_a_source():
     assert sources["crx"] == sources["australian"]
 
 
+@pytest.mark.slow
 def test_kinds(real):
     kinds = task_kinds(real.read()).apply(", ".join, axis="columns")
     assert kinds["appendicitis"] == "appendicitis, binary, short, narrow, mostly numeric"
@@ -90,6 +92,7 @@ def test_kinds(real):
 
 
 @pytest.mark.parametrize("columns_are", ["first", "random"])
+@pytest.mark.slow
 def test_no_task_that_a_prior_replays_at_the_asked_shape_is_scored(real, tmp_path, columns_are):
     tasks, rng = real.originals(), np.random.default_rng(1)
     frames = {name: uci.load(name) for name in uci.NAMES if name in tasks}

@@ -25,6 +25,8 @@ from tabgap.training.prior_tables import build_prior_tasks, draw_shard
 from tabgap.training.settings import BUDGETS, Budget, TrainingTables
 from tests.training.toy_priors import Linear, Messy, as_tasks, iris_skill, scores_of
 
+pytestmark = pytest.mark.slow
+
 SMALL = parse_learner("small")
 TABLES = {"count": 40, "rows": 64, "max_features": 6}
 BUDGET = Budget(seeds=2, model={"tables": TABLES, "steps": 80, "lengths": 2, "blocks": 2})

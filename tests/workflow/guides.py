@@ -10,8 +10,14 @@ from pathlib import Path
 from textwrap import dedent
 from unittest.mock import patch
 
+import numpy as np
+import typer
 import yaml
 
+import tabgap
+from tabgap import naming
+from tabgap.cli import app
+from tabgap.commands.workflow import own_config
 from tabgap.training.settings import BUDGETS
 from tests.conftest import ROOT, shell
 
@@ -19,6 +25,7 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.
 SMOKE = yaml.safe_load((ROOT / "config/smoke.yaml").read_text())
 _SHELLS = ("sh", "bash", "shell", "console")
 _COMMAND = re.compile(r"(?m)^(tabgap [a-z]+( |$)|(make|pip|python|pytest|sbatch|snakemake) )")
+_STUDY = re.compile(r"tabgap (compare|train|improve|advise) ")
 # `--budget quick` would outweigh a config, so the named budgets themselves are made small.
 _SMALL_BUDGETS = """
 from tabgap.training.settings import BUDGETS, Budget
@@ -60,8 +67,11 @@ class Reader:
     bare_folder: Path
     """One with the default config, for dry runs."""
     not_typed: list
-    """Patterns of the commands and Python blocks that are not run. A `tabgap run` is planned."""
+    """Patterns of the commands and Python blocks that are not run. A `tabgap run` that has
+    options is planned."""
     pages: dict = field(default_factory=dict)
+    forms: set = field(default_factory=set)
+    """Each study's command that has been run, with its options."""
 
     def __post_init__(self):
         self.site = self.folder / ".site"
@@ -105,12 +115,29 @@ class Reader:
         return any(re.match(pattern, code) for pattern in self.not_typed)
 
     def _type(self, command):
-        if not self._is_left(command):
-            return shell(command, self.folder)
-        if command.startswith("tabgap run") and not re.search("conda|leaderboard.yaml", command):
-            words = [*shlex.split(command, comments=True), "--dry-run"]
-            assert "Job stats" in shell(f"{shlex.join(words)} 2>&1", self.bare_folder)
-        return None
+        words = shlex.split(command, comments=True)
+        options = {word for word in words if word.startswith("--")} - {"--budget"}
+        if self._is_left(command):
+            can_plan = not re.search("conda|leaderboard.yaml", command)
+            if command.startswith("tabgap run") and options and can_plan:
+                assert "Job stats" in shell(f"{shlex.join(words)} -n 2>&1", self.bare_folder)
+            return None
+        if _STUDY.match(command):
+            form = words[1], frozenset(options)
+            if form in self.forms:
+                return self._try_names(words[1], words[2:])
+            self.forms.add(form)
+        return shell(command, self.folder)
+
+    def _try_names(self, name, words):
+        """A study of other priors would show only that each exists and draws, so that is tried."""
+        command = typer.main.get_command(app).commands[name]
+        given = command.make_context(name, words).params
+        arguments = [given[one.name] for one in command.params if one.param_type_name == "argument"]
+        with chdir(self.folder), patch.object(sys, "path", sys.path[:]):
+            for word in np.hstack(arguments).tolist():
+                if naming.resolve(word, own_config())[1].is_synthetic:
+                    tabgap.sample(word, 1)
 
     def _execute(self, code, names):
         with chdir(self.folder), patch.object(sys, "path", sys.path[:]), patch.dict(BUDGETS):

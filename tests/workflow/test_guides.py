@@ -1,6 +1,7 @@
 """Every Python and shell example of README.md and docs/, run as it is printed, at a toy size.
 
 A new example is found and run with no change here. One that cannot be must go in a list below.
+Of the studies that differ only in their priors, one is run, and the others' priors are drawn from.
 """
 
 import json
@@ -109,15 +110,6 @@ def test_a_prior_is_trained_at_the_shapes_of_a_kept_run(reader, folder):
     assert "before cannot take other shapes" in " ".join(answer["notes"])
 
 
-def test_a_second_comparison_reuses_the_first(folder):
-    first = json.loads(shell("tabgap compare forest my_tables --json", folder))
-    written = {
-        path: path.stat().st_mtime_ns for path in folder.glob("results/compare/[!.]*/**/*.*")
-    }
-    assert json.loads(shell("tabgap compare forest my_tables --json", folder)) == first
-    assert written == {path: path.stat().st_mtime_ns for path in written}
-
-
 def test_the_guide_to_designing_a_prior(reader):
     advice, changes, table = (
         reader.printed("docs/design.md", words) for words in ("--name start", "--against", "show")
@@ -184,8 +176,13 @@ def test_a_wrong_example_fails_however_it_is_fenced(tmp_path, block):
         guides.Reader(tmp_path, tmp_path, []).read(str(tmp_path / "page.md"))
 
 
-def test_figures_and_tables_for_a_paper(folder):
-    shell("tabgap compare forest my_tables --quick --out paper --label 'forest=Trees & 5%'", folder)
+def test_figures_and_tables_for_a_paper_which_a_second_comparison_reuses(folder):
+    command = "tabgap compare forest my_tables --quick --out paper --label 'forest=Trees & 5%'"
+    first = shell(command, folder)
+    written = {path: path.stat().st_mtime_ns for path in folder.glob("paper/[!.]*/**/*.*")}
+    assert shell(command, folder) == first
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+
     assert r"Trees \& 5\%" in (folder / "paper/figures/gap/gap.tex").read_text()
     page = (folder / "paper/report.html").read_text()
     digests = pd.read_csv(folder / "paper/tables/corpora.csv", dtype=str).digest
