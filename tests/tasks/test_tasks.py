@@ -8,6 +8,7 @@ from tabgap.corpora.corpus import Corpus
 from tabgap.errors import UnusableTable
 from tabgap.tables.shards import Record, list_shard, write_shard
 from tabgap.tables.table import Table
+from tabgap.tasks.prepared import TaskFiles, task_kinds, write_tasks
 from tabgap.tasks.task import Task, TaskLimits, as_task, derive_tasks, possible_targets
 
 
@@ -95,3 +96,10 @@ def test_derived_tasks_are_seeded_one_a_family_and_can_be_restricted(tmp_path):
         cells, target = draws[int(task.id[:2])].T, "abcd".index(task.id[-1])
         np.testing.assert_array_equal(task.table.cells[:-1], np.delete(cells, target, axis=0))
         assert len(set(zip(task.table.cells[-1], cells[target], strict=True))) == 3
+
+
+def test_a_benchmark_is_a_kind_of_task_where_a_study_joins_several(tmp_path):
+    table = as_task(sorted_by_class(20, 20), "t", TaskLimits())
+    tasks = [Task.with_random_splits(f"{name}/t", table, [0], benchmark=name) for name in "ab"]
+    write_tasks(tasks, tmp_path)
+    assert task_kinds(TaskFiles(tmp_path).read()).benchmark.to_dict() == {"a/t": "a", "b/t": "b"}
