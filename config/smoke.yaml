@@ -49,7 +49,7 @@ prior_ablation:
   derived_tasks: 4
 train:
   priors: [forest, tabicl]
-  tasks: 16
+  tasks: 10
   budget: &budget
     seeds: 2
     model: {tables: {count: 12, rows: 64, max_features: 4}, steps: 4, width: 8, blocks: 1}
