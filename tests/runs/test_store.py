@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -56,10 +55,10 @@ def test_an_edit_to_one_result_reaches_no_other(kept, size):
     assert second.read_text() == result("third").read_text() == "1" * size
 
 
-def test_a_receipt_with_keys_that_are_no_longer_used_is_read(tmp_path):
-    receipt = Receipt("key", {"a": "digest"}, None)
-    stored.write_json(asdict(receipt) | {"reads": [], "behaviour": {}}, tmp_path / "receipt")
-    assert Receipt.load(tmp_path / "receipt") == receipt
+def test_a_receipt_of_the_last_release_is_read(tmp_path):
+    saved = {"key": "key", "outputs": {"a": "digest"}, "limits": None, "is_final": True}
+    stored.write_json(saved | {"reads": [], "behaviour": {}}, tmp_path / "receipt")
+    assert Receipt.load(tmp_path / "receipt") == Receipt("key", {"a": "digest"}, None)
 
 
 def test_two_jobs_with_one_key_do_the_work_once(kept):
