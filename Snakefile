@@ -17,6 +17,7 @@ include: "rules/performance.smk"
 include: "rules/fitting.smk"
 include: "rules/training.smk"
 include: "rules/leaderboard.smk"
+include: "rules/advising.smk"
 include: "rules/improving.smk"
 include: "rules/report.smk"
 

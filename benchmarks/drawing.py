@@ -18,8 +18,8 @@ from benchmarks.harness import rdatasets, report
 from tabgap.errors import UnusableTable
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.task import task_names
+from tabgap.priors.own import TabgapV1
 from tabgap.priors.prior import slot_shapes
-from tabgap.priors.tabgap_v1 import TabgapV1
 from tabgap.priors.tabicl import engine
 from tabgap.priors.tabicl.params import V1Params, V2Params
 from tabgap.seeds import rng_for, seed_globals

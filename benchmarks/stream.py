@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from benchmarks.harness import report
 from tabgap import PriorStream
-from tabgap.priors.tabgap_v1 import TabgapV1
+from tabgap.priors.own import TabgapV1
 
 WORKERS = 2
 BAR = 20

@@ -61,12 +61,11 @@ leaderboard:
   fitted: []
   against: uci
   tables: 24
+advise: {prior: forest, reference: tabicl, tasks: 16, budget: *budget, parameters: {}}
 improve_prior:
   prior: forest
+  reference: tabicl
   tasks: 16
   budget: *budget
-  search: 15
   parameters: {}
   mix_with: []
-  columns_of: null
-  reference: tabicl

@@ -1,9 +1,11 @@
-# In: the prior that `improve_prior` names.
+# In: the prior that `improve_prior` names, and its screening by the rules of advising.smk.
 # Out: improved/recipe.yaml, and tables/improve_steps.csv with its companions.
 
 
 localrules:
-    end_round,
+    halve_tasks,
+    combine_changes,
+    pick_winner,
 
 
 rule improve_prior:
@@ -12,43 +14,40 @@ rule improve_prior:
         REPORT,
 
 
-# Draw one model's tables from one slot's candidate.
-use rule job as draw_recipe with:
+# Divide the tuning tasks between the search and the confirmation.
+use rule job as halve_tasks with:
     input:
-        choice=planned("learn_prior.prior", "end_round.chosen"),
-        checked_against=planned("prepare_tasks.tasks"),
+        tasks=planned("prepare_tasks.tasks"),
     output:
-        tables=directory("<results>/improving/{round}/{slot}/tables-{seed}"),
-        drawing="<results>/improving/{round}/{slot}/drawing-{seed}.json",
+        searched=directory("<results>/improving/searched"),
+        held_out=directory("<results>/improving/held_out"),
     log:
-        "<results>/logs/draw_recipe/{round}/{slot}-{seed}.log",
+        "<results>/logs/halve_tasks.log",
 
 
-# Train a model on them, and score it.
-use rule job as try_recipe with:
+# Choose which of the changes to try together.
+use rule job as combine_changes with:
     input:
-        drawn=planned("draw_recipe.tables"),
-        setup=planned("inspect_learner.fingerprint"),
-        tasks=planned("prepare_tasks.tasks", "draw_prior_tasks.tasks"),
+        screened=planned(*SCREENED),
+        changes=planned("learn_prior.prior"),
     output:
-        scores="<results>/improving/{round}/{slot}/{seed}.parquet",
-        notes="<results>/improving/{round}/{slot}/{seed}.json",
+        chosen="<results>/improving/combinations.json",
     log:
-        "<results>/logs/try_recipe/{round}/{slot}-{seed}.log",
+        "<results>/logs/combine_changes.log",
 
 
-# Choose the candidates that go on.
-use rule job as end_round with:
+# Write the best change or combination as a recipe.
+use rule job as pick_winner with:
     input:
-        trials=planned("draw_recipe.drawing", "try_recipe"),
-        before=planned("end_round.chosen"),
-        steps=planned("learn_prior.prior"),
+        screened=planned(*SCREENED),
+        candidate=planned("learn_prior.prior", "list_parts.parts", "combine_changes.chosen"),
+        combined=planned("try_changes.scores"),
     output:
-        chosen="<results>/improving/round-{round}.json",
+        **tables("improve_trials"),
+        recipe=directory("<results>/improving/winner"),
+        winner="<results>/improving/winner.json",
     log:
-        "<results>/logs/end_round/{round}.log",
-    wildcard_constraints:
-        round=r"\d+",
+        "<results>/logs/pick_winner.log",
 
 
 # Draw fresh tables of a prior, for the other prior's models to be tested on.
@@ -59,18 +58,15 @@ use rule job as draw_prior_tasks with:
         "<results>/logs/draw_prior_tasks/{prior}.log",
 
 
-# Test the winner on tasks and seeds that the search never saw, and write its recipe.
+# Judge the winner by models of other seeds on other tasks, and write the recipe that holds.
 use rule job as confirm_recipe with:
     input:
-        steps=planned("learn_prior.prior"),
-        rounds=planned("end_round.chosen"),
-        ladder=planned("draw_recipe.drawing", "try_recipe"),
-        reference=planned("draw_recipe.drawing", "try_recipe"),
-        tasks=planned("prepare_tasks.tasks"),
-        fit=planned("learn_prior"),
-        fitted_to=planned(*CORPUS),
+        trained=planned(*TRAINED),
+        tasks=planned(*TASKS),
+        picked=planned("pick_winner.recipe", "pick_winner.winner"),
+        tested=planned(*TRAINED, *TASKS, "draw_prior_tasks.tasks"),
     output:
-        **tables("improve_steps", "improve_trials", "improve_cross", "improve_left_out"),
+        **tables("improve_steps", "improve_cross", "improve_left_out"),
         recipe=directory("<results>/improved"),
         outcome="<results>/improving/outcome.json",
     log:

@@ -1,6 +1,9 @@
 # In: the priors that `train` names. `leaderboard` and `prior_ablation` use these rules too.
 # Out: models/<study>/<prior>/<seed>/, and tables/train_results.csv with its companions.
 
+TASKS = ("prepare_tasks.tasks", "halve_tasks")
+TRAINED = ("draw_for_model", "train_on_prior", "predict_for_tasks", "find_seen_tasks")
+
 
 localrules:
     compare_models,
@@ -43,7 +46,7 @@ use rule job as inspect_learner with:
 # Draw a share of one model's training tables.
 use rule job as draw_for_model with:
     input:
-        trainee=planned(*CORPUS, "learn_prior"),
+        trainee=planned(*CORPUS, "learn_prior", "pick_winner.recipe"),
         shapes_from=planned("draw_for_model.shard"),
     output:
         shard="<results>/models/{study}/{prior}/{seed}/tables-{shard}.parquet",
@@ -71,7 +74,7 @@ use rule job as predict_for_tasks with:
         setup=planned("inspect_learner.fingerprint"),
         model=planned("train_on_prior.model"),
         snapshots=planned("train_on_prior.snapshots"),
-        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
+        tasks=planned(*TASKS, "gather_unseen_tasks.tasks", "draw_prior_tasks.tasks"),
     output:
         predictions="<results>/models/{study}/{prior}/{seed}/predictions.parquet",
     log:
@@ -81,9 +84,9 @@ use rule job as predict_for_tasks with:
 # Find the tasks that a prior has seen.
 use rule job as find_seen_tasks with:
     input:
-        trainee=planned(*CORPUS, "learn_prior"),
+        trainee=planned(*CORPUS, "learn_prior", "pick_winner.recipe"),
         shards=planned("draw_for_model.shard"),
-        tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
+        tasks=planned(*TASKS, "gather_unseen_tasks.tasks"),
     output:
         seen="<results>/models/{study}/{prior}/seen.parquet",
     log:
@@ -93,12 +96,7 @@ use rule job as find_seen_tasks with:
 # Give each prior its score, and each pair its difference.
 use rule job as compare_models with:
     input:
-        trained=planned(
-            "draw_for_model",
-            "train_on_prior.summary",
-            "predict_for_tasks.predictions",
-            "find_seen_tasks.seen",
-        ),
+        trained=planned(*TRAINED),
         baselines=planned("predict_for_scale.predictions"),
         tasks=planned("gather_unseen_tasks.tasks", "prepare_tasks.tasks"),
     output:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tabgap.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from tabgap.api.advice import advise
     from tabgap.api.functions import compare, diagnose, feature_names, featurize, load, sample
     from tabgap.api.recipes import filtered, mixture, save_recipe, with_columns
     from tabgap.api.training import train
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "PriorStream",
     "TabgapError",
+    "advise",
     "compare",
     "coverage",
     "diagnose",
@@ -39,6 +41,7 @@ if not TYPE_CHECKING:
     _ELSEWHERE = {
         "PriorStream": "priors.stream",
         "TabgapError": "errors",
+        "advise": "api.advice",
         "coverage": "gap.coverage",
         "discriminate": "gap.discriminator",
         "read_table": "tables.reading",

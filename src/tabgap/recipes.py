@@ -1,6 +1,6 @@
 """Priors that are made of other priors: a mixture, a filter, and the file that holds one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,14 +12,18 @@ import pandas as pd
 import yaml
 from pydantic import AfterValidator, Field, NonNegativeFloat, PrivateAttr, model_validator
 
+from tabgap import stored
+from tabgap.content import digests
 from tabgap.errors import TabgapError, UnusableTable, suggest
 from tabgap.features import task, traits
 from tabgap.features.catalogue import TRAITS
 from tabgap.features.profile import FeatureSettings, Profile
+from tabgap.priors.fitted import Fitted
 from tabgap.priors.prior import AnyPrior, Prior, Sampler, parse_prior, runs_only_own_code
 from tabgap.seeds import rng_for
 from tabgap.settings import Settings, explained, invalid, read_yaml
 from tabgap.tables.names import Names
+from tabgap.tables.shards import Tags
 from tabgap.tables.source import Entry, Request, Source
 from tabgap.tables.table import Table
 
@@ -36,12 +40,13 @@ class Composed(Prior):
     @model_validator(mode="wrap")
     @classmethod
     def _inherit(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
-        own = validate(given)
+        prior = validate(given)
         with suppress(TabgapError):  # a bad recipe file stops only the runs that need it
-            for key in set(cls.inherited) - own.model_fields_set:
-                if values := [of for part in own.parts() if (of := getattr(part, key, None))]:
-                    own = own.model_copy(update={key: max(values)})
-        return own
+            for key in set(cls.inherited) - prior.model_fields_set:
+                values = [getattr(part, key) for part in prior.parts() if getattr(part, key, None)]
+                if values:
+                    prior = prior.model_copy(update={key: max(values)})
+        return prior
 
     def parts(self) -> Sequence[Source]:
         raise NotImplementedError
@@ -58,11 +63,12 @@ class Composed(Prior):
 
     def for_regression(self) -> Self | None:
         forms = [isinstance(part, Prior) and part.for_regression() for part in self.parts()]
-        own = [form or part for form, part in zip(forms, self.parts(), strict=True)]
-        return self.with_parts(own) if any(forms) else None
+        parts = [form or part for form, part in zip(forms, self.parts(), strict=True)]
+        return self.with_parts(parts) if any(forms) else None
 
     def _samplers(self) -> list[Sampler]:
-        if saved := [part.source for part in self.parts() if not isinstance(part, Prior)]:
+        saved = [part.source for part in self.parts() if not isinstance(part, Prior)]
+        if saved:
             raise TabgapError(f"a `{saved[0]}` prior holds saved tables, whose shapes are fixed")
         return [part.sampler() for part in self.parts() if isinstance(part, Prior)]
 
@@ -116,7 +122,7 @@ class Mixture(Composed):
         return self._with_own(priors=list(parts))
 
     def with_params(self, changes: dict[str, Any]) -> Self:
-        mixed = self._with_own(**{key: of for key, of in changes.items() if "." not in key})
+        mixed = self._with_own(**{key: changes[key] for key in changes if "." not in key})
         priors = list(mixed.params.priors)
         weights = list(mixed.params.weights or [1.0] * len(priors))
         for key in (key for key in changes if "." in key):
@@ -141,14 +147,15 @@ class Mixture(Composed):
         if self.takes_shapes():
             return super().entries(request)
         # Saved tables cannot be drawn slot by slot, so each part's are taken in turn.
-        waiting = [
-            iter(part.entries(replace(request, corpus=f"{request.corpus}/{at}", shapes=shapes)))
-            for at, part in enumerate(self.parts())
-            for shapes in [request.shapes if part.takes_shapes() else ()]
-        ]
+        waiting = []
+        for number, part in enumerate(self.parts()):
+            shapes = request.shapes if part.takes_shapes() else ()
+            asked = replace(request, corpus=f"{request.corpus}/{number}", shapes=shapes)
+            waiting.append(iter(part.entries(asked)))
         rng, entries = rng_for("mixture", request.corpus, self.seed), list[Entry]()
-        for slot, at in enumerate(rng.choice(len(waiting), request.pool, p=self._shares())):
-            if not (entry := next(waiting[at], None)):
+        for slot, number in enumerate(rng.choice(len(waiting), request.pool, p=self._shares())):
+            entry = next(waiting[number], None)
+            if not entry:
                 break  # going on would change the weights
             entries.append(Entry(f"{slot:06}", entry.load))
         return entries
@@ -195,43 +202,65 @@ class FilterParams(Settings):
     traits: dict[Annotated[str, AfterValidator(_known_trait)], Range] = Field({})
     """Keep only tables whose traits lie in these ranges, as in `{easy_class: {high: 0}}`. A table
     that has no value for a trait passes. traits.md has the names."""
+    without_tags: dict[str, Range | bool | int | float | str] = Field({})
+    """Drop the tables that the prior has given one of these tags, as in `{mechanism: tree}` or
+    `{noise: {low: 2}}`."""
     tries: int = Field(100, ge=1)
     """After so many draws that fail, the table is skipped and listed."""
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if not (self.learnable or self.traits):
-            raise invalid("learnable", "a filter needs `learnable: true`, or some `traits`")
+        if not (self.learnable or self.traits or self.without_tags):
+            problem = "a filter needs `learnable: true`, some `traits`, or `without_tags`"
+            raise invalid("learnable", problem)
         return self
 
     def objection(self, drawn: pd.DataFrame | Table) -> str:
         """Why the table is not kept, or nothing if it is."""
+        tags = {} if isinstance(drawn, Table) else drawn.attrs.get("tags", {})
         table = drawn if isinstance(drawn, Table) else Table.from_frame(drawn, has_target=True)
-        profile, values = Profile(table, FeatureSettings()), {}
+        values = {}
         if self.learnable or self.traits.keys() & _TARGET_TRAITS:
-            values = traits.readings("task", of_target := task.task(profile)[:1])
-            if self.learnable and not task.learnable(of_target).any():
-                return "its target is not learnable"
+            values = target_traits(table)
+        if self.learnable and 1 not in (
+            *values["learnable_class"],
+            *values["learnable_continuous"],
+        ):
+            return "its target is not learnable"
         if self.traits.keys() - _TARGET_TRAITS:
-            values |= traits.readings("traits", traits.traits(profile))
-        failed = (
-            name for name, kept in self.traits.items() if any(map(kept.excludes, values[name]))
-        )
-        return next((f"its {name} is out of range" for name in failed), "")
+            values |= traits.readings("traits", traits.traits(Profile(table, FeatureSettings())))
+        return self.objection_to(values, tags)
+
+    def objection_to(self, values: Mapping[str, Iterable[float]], tags: Tags) -> str:
+        """The same, for a table whose traits have these values."""
+        for name, kept in self.traits.items():
+            if any(map(kept.excludes, values[name])):
+                return f"its {name} is out of range"
+        for name, dropped in self.without_tags.items():
+            if name in tags and _is_among(tags[name], dropped):
+                return f"its tag {name} is {tags[name]}"
+        return ""
 
 
-class Filter(Composed):
-    """A prior that draws again until its table passes. Saved tables that fail are skipped.
+def _is_among(tag: Any, values: Any) -> bool:
+    if isinstance(values, Range):
+        return not isinstance(tag, str) and not values.excludes(tag)
+    return bool(tag == values)
 
-    A parameter that is not the filter's own goes to the prior inside it.
-    """
 
-    params: FilterParams
-    """The prior, and what its tables must pass."""
+def target_traits(table: Table) -> dict[str, np.ndarray]:
+    return traits.readings("task", task.task(Profile(table, FeatureSettings()))[:1])
+
+
+class Wrapper(Composed):
+    """A prior around one other, `params.prior`, which gets the parameters that are not its own."""
+
+    kind: ClassVar[str]
+    """Its `source`."""
 
     @classmethod
     def of(cls, prior: Source, **params: Any) -> Self:
-        return cls.model_validate({"source": "filter", "params": {"prior": prior} | params})
+        return cls.model_validate({"source": cls.kind, "params": {"prior": prior} | params})
 
     def parts(self) -> Sequence[Source]:
         return [self.params.prior]
@@ -240,9 +269,21 @@ class Filter(Composed):
         return self._with_own(prior=parts[0])
 
     def with_params(self, changes: dict[str, Any]) -> Self:
-        inner = {key: of for key, of in changes.items() if key not in FilterParams.model_fields}
-        own = self._with_own(**{key: changes[key] for key in changes.keys() - inner})
-        return own.with_parts([_with_params(own.params.prior, inner)]) if inner else own
+        inner = {key: changes[key] for key in changes if key not in dict(self.params)}
+        outer = self._with_own(**{key: changes[key] for key in changes if key not in inner})
+        return outer.with_parts([_with_params(outer.params.prior, inner)]) if inner else outer
+
+
+class Filter(Wrapper):
+    """A prior that draws again until its table passes. Saved tables that fail are skipped.
+
+    A parameter that is not the filter's own goes to the prior inside it.
+    """
+
+    kind = "filter"
+
+    params: FilterParams
+    """The prior, and what its tables must pass."""
 
     def sampler(self) -> Sampler:
         return partial(_draw_until_kept, self._samplers()[0], self.params)
@@ -251,7 +292,7 @@ class Filter(Composed):
         if self.takes_shapes():
             return super().entries(request)
         saved = self.params.prior.entries(request)
-        return [Entry(each.id, partial(_if_kept, each.load, self.params)) for each in saved]
+        return [Entry(entry.id, partial(_if_kept, entry.load, self.params)) for entry in saved]
 
 
 def _draw_until_kept(
@@ -259,7 +300,9 @@ def _draw_until_kept(
 ) -> pd.DataFrame:
     for _ in range(params.tries):
         try:
-            if not (reason := params.objection(table := sampler(rng, rows, columns))):
+            table = sampler(rng, rows, columns)
+            reason = params.objection(table)
+            if not reason:
                 return table
         except UnusableTable as error:
             reason = str(error)
@@ -269,13 +312,15 @@ def _draw_until_kept(
 def _if_kept(
     load: Callable[[], pd.DataFrame | Table], params: FilterParams
 ) -> pd.DataFrame | Table:
-    if reason := params.objection(table := load()):
+    table = load()
+    reason = params.objection(table)
+    if reason:
         raise UnusableTable(reason)
     return table
 
 
 class Recipe(Composed):
-    """A YAML file that holds one prior's config entry, as `improve_prior` writes it.
+    """A YAML file that holds one prior's config entry, as `advise` and `improve` write it.
 
     Each `path` in it starts from its own folder. A function is named as on the command line.
     """
@@ -295,20 +340,21 @@ class Recipe(Composed):
         return [self._prior]
 
     def _read(self) -> Source:
-        if (file := self.path.resolve()) in _being_read:
+        file = self.path.resolve()
+        if file in _being_read:
             raise TabgapError("it is made of itself")
         _being_read.add(file)
         try:
             with explained(), self._names.in_force():
                 entry = _with_paths(read_yaml(self.path), self.path.parent.joinpath)
                 prior = parse_prior(self._names.entry(entry))
-                is_own = runs_only_own_code(prior)
+                is_trusted = runs_only_own_code(prior) or _mark_of(self.path).exists()
         except (TabgapError, OSError) as error:
             raise TabgapError(f"the recipe {self.path}: {error}") from None
         finally:
             _being_read.remove(file)
         changes = dict(self.params)
-        if not (changes.pop("trusted", False) or is_own):
+        if not (changes.pop("trusted", False) or is_trusted):
             raise TabgapError(
                 f"{self.path} names code that is not in this folder, and a file alone is not "
                 "trusted to run it. If you trust it, give the parameter `trusted=true`."
@@ -325,17 +371,34 @@ class Recipe(Composed):
             return self.model_validate(given | {"params": self.params | changes})
 
     def for_regression(self) -> Self | None:
-        (own,), changed = self.parts(), self.model_copy()
-        changed._prior = own.for_regression() if isinstance(own, Prior) else None
+        (prior,), changed = self.parts(), self.model_copy()
+        changed._prior = prior.for_regression() if isinstance(prior, Prior) else None
         return changed if changed._prior else None
 
     def sampler(self) -> Sampler:
         return self._samplers()[0]
 
+    def content(self) -> Source:
+        """The prior in the file, with this entry's `seed` and `rows`."""
+        (prior,) = self.parts()
+        if not isinstance(prior, Prior):
+            return prior
+        return prior.model_copy(update={"seed": self.seed, "rows": self.rows or prior.rows})
+
     def entries(self, request: Request) -> list[Entry]:
-        if isinstance(prior := self.parts()[0], Prior):
-            prior = prior.model_copy(update={"seed": self.seed, "rows": self.rows or prior.rows})
-        return list(prior.entries(request))
+        return list(self.content().entries(request))
+
+
+def trust(recipe: Path) -> None:
+    """Note that a recipe names only code that the user named, wherever that code lies."""
+    with suppress(OSError):  # then `trusted=true` is still a way
+        stored.write_text("", _mark_of(recipe))
+
+
+def _mark_of(recipe: Path) -> Path:
+    # What a function's name stands for depends on the current folder.
+    mark = digests.of_values(recipe.read_bytes().hex(), str(Path.cwd()))
+    return digests.user_cache() / "trusted-recipes" / mark
 
 
 def as_recipe(prior: Source, place_of: Callable[[Path], Path]) -> str:
@@ -344,9 +407,18 @@ def as_recipe(prior: Source, place_of: Callable[[Path], Path]) -> str:
     return yaml.safe_dump(entry, sort_keys=False)
 
 
+def write_recipe(prior: Source, path: Path) -> None:
+    """With a copy of each fitted prior's file beside it, so that the folder can be moved."""
+    fitted = dict.fromkeys(part.path for part in prior.with_all_parts() if isinstance(part, Fitted))
+    places = {file: Path(f"columns{number or ''}.json") for number, file in enumerate(fitted)}
+    stored.write_text(as_recipe(prior, lambda file: places.get(file) or file.resolve()), path)
+    for file, place in places.items():
+        stored.write_text(file.read_text("utf-8"), path.parent / place)
+
+
 def _with_paths(entry: Any, changed: Callable[[Path], Path]) -> Any:
     if isinstance(entry, list):
-        return [_with_paths(each, changed) for each in entry]
+        return [_with_paths(member, changed) for member in entry]
     if not isinstance(entry, dict) or entry.get("source") == "python":
         return entry
     inner = {key: _with_paths(value, changed) for key, value in entry.items()}

@@ -1,8 +1,7 @@
-"""`tabgap train` and `tabgap improve`, through the real workflow, on a few real tasks."""
+"""`tabgap train`, through the real workflow, on a few real tasks."""
 
 import json
 from contextlib import chdir
-from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,10 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 import tabgap
 from tabgap.api.training import named_priors
-from tabgap.commands import train as command
 from tabgap.config import load_config
 from tabgap.corpora import uci
-from tabgap.corpora.parts import part_of
 from tabgap.errors import TabgapError
-from tabgap.naming import resolve
-from tabgap.plan import Plan
 from tabgap.training.covering import within_tasks
-from tabgap.training.improving import Step, after_screening, rounds, steps_for
-from tabgap.training.settings import BUDGETS
 from tests.conftest import ROOT, shell
 from tests.training.toy_priors import NET
 from tests.workflow import toy
@@ -63,8 +56,7 @@ SMALL = {"suite": "uci", "tasks": 12, "budget": {"seeds": 2, "model": MODEL}}
 def project(module_project):
     for name in ("good", "bad"):
         (module_project.folder / f"{name}.py").write_text(PRIORS)
-    search = {"search": 15, "columns_of": None, "mix_with": [], "reference": "forest"}
-    module_project.configure(train=SMALL, improve_prior=SMALL | search | {"metric": "auc"})
+    module_project.configure(train=SMALL)
     return module_project
 
 
@@ -183,42 +175,6 @@ def test_from_python_with_a_prior_a_module_and_tasks_that_have_no_file(project):
             tabgap.train(notebook["contrary"], tasks=tasks, params={"fragile": True})
 
 
-def test_improve_finds_the_switch_and_counts_the_candidate_that_failed(project):
-    answer = json.loads(shell("tabgap improve good:contrary --json", project.folder))
-    assert answer["is_better"] and answer["steps"][1]["step"] == "set twins to False"
-    failed = {row["change"]: row for row in answer["trials"] if row["failure"]}
-    assert "it broke" in failed["set fragile to True"]["failure"]
-    assert failed["set fragile to True"]["score"] is None
-    assert "twins: false" in (project.folder / answer["recipe"]).read_text()
-    assert "20 of 20 draws" in shell(f"tabgap check {answer['recipe']}", project.folder)
-
-    folder = project.results / "improve/good.contrary-uci/improving"
-    searched, confirmed = (
-        pd.concat(map(pd.read_parquet, folder.glob(f"{stage}/*/*.parquet"))).query("on == 'real'")
-        for stage in ("[123]", "confirm")
-    )
-    assert not {*searched.task} & {*confirmed.task} and not {*searched.seed} & {*confirmed.seed}
-    assert {part_of(source) for source in {*searched.source, *confirmed.source}} == {"tuning"}
-
-    # Improving the recipe in turn must not replace it.
-    again = f"tabgap improve {answer['recipe']} --out {folder.parent}"
-    assert "both read" in shell(again, project.folder, succeeds=False)
-    with chdir(project.folder):
-        name, recipe = resolve(answer["recipe"], load_config([]))
-        assert name == "good.contrary-uci.improved"
-        assert steps_for(recipe, None, {}, {})[0].text == "set twins to True"
-
-
-def test_a_parameter_does_not_reach_the_reference_of_the_same_name(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "run_quietly", run := Mock(side_effect=KeyboardInterrupt))
-    with pytest.raises(KeyboardInterrupt):
-        command.improve("tabicl_v2", param=["max_n_nodes=4"])
-    (confirmed,) = Plan(load_config([], run.call_args.args[0])).sections["improve_prior"].upstream
-    reference = confirmed.arguments["reference"][0][0]["drawing"].job.arguments["choice"].prior
-    assert confirmed.arguments["prior"].params.max_n_nodes == 4 != reference.params.max_n_nodes
-
-
 def test_a_parameter_goes_to_the_priors_that_have_it():
     priors, config = ["forest", "tabgap_v1"], load_config([])
     forest, other = named_priors(priors, {"max_depth": 3}, config).values()
@@ -235,20 +191,6 @@ def test_a_prior_is_checked_only_once_it_has_its_parameters(tmp_path):
     assert prior.base().source == "forest"
     with pytest.raises(TabgapError, match="not trusted to run code"):
         named_priors([path], {}, load_config([]))
-
-
-def test_only_helpful_steps_of_different_kinds_are_combined():
-    steps = [Step(kind, "", None) for kind in ("a", "filter", "filter", "mixture")]
-    means = {(): 0.5, (0,): 0.6, (1,): 0.7, (2,): 0.8, (3,): 0.4}
-    assert after_screening(means, steps) == [(2,), (1,), (0,), (0, 2), (3,)]
-
-
-@pytest.mark.parametrize(("steps", "spend"), [(3, 15), (20, 30), (45, 30), (20, 100)])
-def test_the_search_keeps_to_what_it_may_spend(steps, spend):
-    full = BUDGETS["default"].model
-    planned = rounds(steps, spend, full, 4)
-    assert sum(of.slots * len(of.seeds) * of.model.steps for of in planned) <= spend * full.steps
-    assert [of.model.steps / full.steps for of in planned] == [0.25, 0.5, 1]
 
 
 def test_within_tasks_tells_a_better_prior_from_a_better_covered_task():

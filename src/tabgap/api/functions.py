@@ -144,7 +144,7 @@ def sample(
     Returns
     -------
     list of DataFrame
-        Each has its target last.
+        Each has its target last, and the prior's tags for it in `attrs["tags"]`.
 
     Examples
     --------
@@ -163,8 +163,9 @@ def sample(
     with keeping_globals(), progress.shown_as_bars():
         for entry in takewhile(lambda _: len(tables) < n, entries):
             try:
-                tables.append(pd.DataFrame(entry.load()))
-                tables[-1].attrs = {HAS_TARGET: True}
+                drawn = entry.load()
+                tables.append(pd.DataFrame(drawn))
+                tables[-1].attrs = {HAS_TARGET: True, "tags": drawn.attrs.get("tags", {})}
             except UnusableTable as error:
                 warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
             progress.report("drawing", len(tables), n)

@@ -1,4 +1,4 @@
-"""`tabgap.train`, and what it shares with the commands `train` and `improve`."""
+"""`tabgap.train`, and what it shares with the other ways to run a study of training."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from tabgap.tasks.suites import suite_entry
 from tabgap.training.targets import Training, has_parameter, require_free
 from tabgap.training.verdict import CAVEAT, TABLES, Verdict
 
+Tasks = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 Runner = Callable[[Mapping[str, Any], Sequence[str]], None]
 """Runs the workflow with some keys laid over the config, and with these arguments."""
 
@@ -72,7 +73,7 @@ class Study:
 def train(
     priors: PriorLike | Sequence[PriorLike] | Mapping[str, PriorLike],
     *,
-    tasks: str | Path | pd.DataFrame | Mapping[str, pd.DataFrame] | None = None,
+    tasks: Tasks | None = None,
     target: str | None = None,
     learner: str | Callable[[], Any] | None = None,
     metric: str | None = None,
@@ -138,16 +139,11 @@ def train(
     >>> study.differences[["prior", "minus", "difference"]]  # doctest: +SKIP
     """
     config = load_config(own_config_files())
-    given = Path(config.results, STATE, "given")
-    frames = {"table": tasks} if isinstance(tasks, pd.DataFrame) else tasks
-    suite = handing_over.as_folder(frames, given) if isinstance(frames, Mapping) else frames
-    chosen = choices(suite, target, metric, budget, seeds, regression, final, device)
+    chosen = choices(
+        config, tasks, target, learner, metric, budget, seeds, regression, final, device
+    )
     if draws is not None:
         chosen["draws"] = draws
-    if isinstance(learner, str):
-        chosen["learner"] = learner_entry(learner)
-    elif learner is not None:
-        chosen["learner"] = learner_entry(handing_over.as_reference(learner, given))
 
     names = list(priors) if isinstance(priors, Mapping) else None
     listed = _listed(priors)
@@ -157,8 +153,7 @@ def train(
         chosen["vary"] = {name: list(values) for name, values in vary.items()}
     if reference is not None:
         chosen["reference"] = add_reference(reference, listed, sources, config)
-    corpora = {name: handing_over.as_entry(source, given) for name, source in sources.items()}
-    overlay = to_jsonable_python({"corpora": corpora, "train": chosen}, fallback=_plain)
+    overlay = as_overlay("train", chosen, sources, config)
     return run_study(overlay, config, out, where_to_run(cores, profile), run_or_raise)
 
 
@@ -166,6 +161,19 @@ def _listed(priors: Any) -> list[PriorLike]:
     if isinstance(priors, Mapping):
         return list(priors.values())
     return list(priors) if isinstance(priors, list | tuple) else [priors]
+
+
+def as_overlay(
+    study: str, chosen: Mapping[str, Any], sources: Mapping[str, Source], config: Config
+) -> dict[str, Any]:
+    """The keys to lay over the config: a study's settings, and an entry for each of its priors."""
+    corpora = {name: handing_over.as_entry(sources[name], _given(config)) for name in sources}
+    return to_jsonable_python({"corpora": corpora, study: chosen}, fallback=_plain)
+
+
+def _given(config: Config) -> Path:
+    """Where the objects of a Python session are written for the jobs."""
+    return Path(config.results, STATE, "given")
 
 
 def _plain(value: Any) -> Any:
@@ -176,8 +184,10 @@ def _plain(value: Any) -> Any:
 
 
 def choices(
-    tasks: str | Path | None,
+    config: Config,
+    tasks: Tasks | None,
     target: str | None,
+    learner: str | Callable[[], Any] | None,
     metric: str | None,
     budget: str | Mapping[str, Any] | None,
     seeds: int | None,
@@ -186,6 +196,12 @@ def choices(
     device: str | None,
 ) -> dict[str, Any]:
     """What a caller's options lay over the config of a study."""
+    if isinstance(tasks, pd.DataFrame):
+        tasks = {"table": tasks}
+    if isinstance(tasks, Mapping):
+        tasks = handing_over.as_folder(tasks, _given(config))
+    if learner is not None and not isinstance(learner, str):
+        learner = handing_over.as_reference(learner, _given(config))
     suite = suite_entry(str(tasks)) if tasks is not None else {}
     if target is not None:
         if suite.get("source") != "folder":
@@ -195,6 +211,7 @@ def choices(
         raise TabgapError("only the built-in suites have a final part")
     given = {"suite": suite or None, "metric": metric, "budget": budget, "seeds": seeds}
     given |= {"device": device, "problem": "regression" if regression else None}
+    given["learner"] = learner_entry(learner) if learner else None
     given["part"] = "final" if final else None
     return {key: value for key, value in given.items() if value is not None}
 

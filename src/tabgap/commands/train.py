@@ -1,4 +1,4 @@
-"""`tabgap train` and `tabgap improve`: which prior trains the better model, and a better prior."""
+"""`tabgap train`: which prior trains the better model. `advise` and `improve` share its options."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -111,19 +111,19 @@ def train(
 
     config, changes = own_config(), naming.parameters(param)
     sources = training.named_priors(priors, changes, config)
-    chosen = training.choices(tasks, target, metric, budget, seeds, regression, final, device)
-    chosen |= _learner(learner) | _sweep(vary, changes) | {"priors": list(sources)}
+    chosen = training.choices(
+        config, tasks, target, learner, metric, budget, seeds, regression, final, device
+    )
+    chosen |= _sweep(vary, changes) | {"priors": list(sources)}
     if draws is not None:
         chosen["draws"] = draws
     if reference:
         chosen["reference"] = training.add_reference(reference, priors, sources, config)
     words = [*priors, str(reference)][: len(sources)]
     names = naming.display_names(label, words, list(sources))
-    corpora = {
-        name: (naming.as_unchanged(source) if unchanged else source).plain()
-        for name, source in sources.items()
-    }
-    overlay = {"corpora": corpora, "train": chosen, "display_names": names}
+    if unchanged:
+        sources = {name: naming.as_unchanged(source) for name, source in sources.items()}
+    overlay = training.as_overlay("train", chosen, sources, config) | {"display_names": names}
     place = training.where_to_run(cores, profile)
     study = training.run_study(overlay, config, out, place, run_quietly)
     if not as_json:
@@ -132,73 +132,6 @@ def train(
     about = {name: getattr(study, name) for name in ("problem", "metric", "part", "notes")}
     answer = outcome.as_answer(study.report.parent, [study.verdict], CAVEAT, tables)
     typer.echo(outcome.as_json(answer | about))
-
-
-def improve(
-    prior: Annotated[str, typer.Argument(help="A prior's name, module:function or a file.")],
-    mix: Annotated[bool, typer.Option(help="Whether to try mixing in other priors.")] = True,
-    tasks: Tasks = None,
-    target: Target = None,
-    learner: Learner = None,
-    metric: Metric = None,
-    budget: Budget = None,
-    seeds: Seeds = None,
-    regression: Regression = False,
-    final: Final = False,
-    device: Device = None,
-    param: Params = None,
-    out: Out = None,
-    cores: Cores = "all",
-    profile: Profile = None,
-    as_json: AsJson = False,
-) -> None:
-    """Search for changes that make a prior train a better model, and write them as a recipe.
-
-    It runs the target improve_prior, which trains about a hundred short models.
-    """
-    from tabgap import naming, stored
-    from tabgap.api import training
-    from tabgap.commands import outcome
-    from tabgap.config import load_config, own_config_files
-    from tabgap.runs.ledger import STATE
-    from tabgap.runs.run import claim
-    from tabgap.tables.source import BUILT_IN_PRIORS
-    from tabgap.training import verdict
-
-    config = own_config()
-    # Under a name that is in use, the parameters could also change the reference or a partner.
-    taken = [*config.corpora, *BUILT_IN_PRIORS] if param else []
-    sources = training.named_priors([prior], naming.parameters(param), config, taken=taken)
-    ((name, source),) = sources.items()
-    chosen = training.choices(tasks, target, metric, budget, seeds, regression, final, device)
-    chosen |= _learner(learner) | {"prior": name} | ({} if mix else {"mix_with": []})
-    overlay = {"corpora": {name: source.plain()}, "improve_prior": chosen}
-    settings = load_config(own_config_files(), overlay).improve_prior
-    variant = training.with_variant(name, settings, settings.part)
-    folder = out or Path(config.results, "improve", variant)
-    claim(folder / STATE / "command.lock")  # held until the answer has been read
-    arguments = ["improve_prior", *training.where_to_run(cores, profile)]
-    run_quietly(training.into_folder(overlay, folder, config), arguments)
-
-    found = {
-        key: stored.read_result(folder, f"improve_{key}") for key in ("steps", "cross", "trials")
-    }
-    ended = stored.read_json(folder / "improving" / "outcome.json")
-    metric = settings.metric_name
-    opening, *steps = verdict.improvement(found["steps"], name, ended["is_better"], metric)
-    adds = verdict.what_it_adds(found["cross"], name, settings.reference, metric)
-    recipe = folder / "improved" / "recipe.yaml"
-    if as_json:
-        answer = outcome.as_answer(folder, [opening, *steps, adds], verdict.CAVEAT, found) | ended
-        return typer.echo(outcome.as_json(answer | {"recipe": str(recipe), "metric": metric}))
-    closing = f"{verdict.CAVEAT}\nReport: {folder / 'report.html'}"
-    typer.echo("\n\n".join(["\n  ".join([opening, *steps]), adds, f"Recipe: {recipe}", closing]))
-
-
-def _learner(word: str | None) -> dict[str, Any]:
-    from tabgap.learners.learner import learner_entry
-
-    return {"learner": learner_entry(word)} if word else {}
 
 
 def _sweep(settings: list[str] | None, changes: dict[str, Any]) -> dict[str, Any]:

@@ -32,14 +32,14 @@ def to_record(source: Source, min_rows: int, entry: Entry, max_rows: int = MAX_R
     except UnusableTable as error:
         return Record(entry.id, None, reason=" ".join(str(error).split()))
     if isinstance(loaded, Table):
-        table, changes = loaded, []
+        table, notes = loaded, {}
     else:
         table = Table.from_frame(without_row_counters(loaded), source.has_targets, max_rows)
-        changes = loaded.attrs.get("changes", [])
+        notes = {key: loaded.attrs[key] for key in ("changes", "tags") if key in loaded.attrs}
     reason = too_small(table.rows, table.columns, min_rows)
     if reason:
         return Record(entry.id, None, reason=reason)
-    return Record(entry.id, table, source=entry.origin or "", changes=changes)
+    return Record(entry.id, table, source=entry.origin or "", **notes)
 
 
 def load_records(

@@ -16,6 +16,7 @@ from tabgap.content.code import LIBRARY, package_version
 from tabgap.errors import TabgapError
 from tabgap.plan import (
     ablation,
+    advising,
     fitting,
     gap,
     improving,
@@ -41,6 +42,7 @@ TARGETS: dict[str, Callable[[Planner], Stage]] = {
     "prior_ablation": ablation.plan_prior_ablation,
     "train": training.plan_train,
     "leaderboard": leaderboard.plan_leaderboard,
+    "advise": advising.plan_advise,
     "improve_prior": improving.plan_improve_prior,
 }
 _PACKAGES_SHOWN = (

@@ -1,11 +1,13 @@
 """One study: for each prior and seed, draw tables, train a learner, and predict a suite's tasks.
 
-`train`, `leaderboard`, `prior_ablation` and `improve_prior` are presets of it.
+`train`, `leaderboard` and `prior_ablation` are presets of it. `advise` and `improve_prior` build
+on it.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -18,6 +20,7 @@ from tabgap.learners.learner import Learner, UsersModule
 from tabgap.naming import as_unchanged
 from tabgap.plan.planner import Planner
 from tabgap.priors.fitted import Fitted
+from tabgap.recipes import Recipe
 from tabgap.runs.job import Context, File, Needs, Timeout
 from tabgap.settings import NAME
 from tabgap.stored import AnyPath
@@ -36,15 +39,22 @@ _STEPS_A_GPU_MINUTE = 100
 
 @dataclass(frozen=True)
 class Trainee:
-    """A prior to train on, perhaps with the columns of a fit that is still to be made."""
+    """A prior to train on, perhaps with a fit or a recipe that is still to be made."""
 
     prior: Source
     fit: Mapping[str, AnyPath] = field(default_factory=dict)
     """The `prior` and `parts` that `learn_prior` gives."""
     fitted_to: CorpusFiles | None = None
     dependence: bool = True
+    recipe: AnyPath | None = None
+    """A folder with a `recipe.yaml` that changes the prior."""
+    mixed_with: Sequence[Source] = ()
+    """Any other priors that the recipe may name, so that a change to one counts."""
 
     def source(self) -> Source:
+        if self.recipe:
+            path = Path(self.recipe, "recipe.yaml")
+            return Recipe(source="recipe", path=path, params={"trusted": True})
         if not self.fit:
             return self.prior
         return Fitted.over(self.prior, self.fit["prior"], dependence=self.dependence)
@@ -54,7 +64,7 @@ class Trainee:
 
         tables = TaskFiles(tasks).originals()
         if not self.fitted_to:
-            return seen_tasks(tables, self.prior, shards)
+            return seen_tasks(tables, self.source(), shards)
         parts = read_parts(self.fit["parts"])
         fitted = self.fitted_to.open().stream(parts.index[parts != "test"])
         return seen_tasks(tables, self.prior, shards, fitted)
@@ -124,6 +134,7 @@ class Model:
 
     shards: Sequence[AnyPath]
     costs: Sequence[AnyPath]
+    network: AnyPath
     training: AnyPath
     predictions: AnyPath
 
@@ -188,7 +199,7 @@ def _plan_model(
 ) -> Model:
     setup, place = study.setup, {**place, "seed": seed}
     shards = -(-setup.model.tables.count // _TABLES_A_JOB)
-    needs = drawing_needs(setup.model.tables.count / shards, trainee.prior)
+    needs = drawing_needs(setup.model.tables.count / shards, trainee.prior, *trainee.mixed_with)
     drawn = [
         plan.job(draw_for_model, needs, **place, shard=shard)(
             trainee=trainee,
@@ -204,16 +215,44 @@ def _plan_model(
     trained = plan.job(train_on_prior, setup.needs(), **place)(
         setup=setup, shards=tables, seed=seed
     )
-    needs = Needs(60, 3500, imports=setup.needs().imports, gpu=True)
-    predicted = plan.job(predict_for_tasks, needs, **place)(
-        setup=setup,
-        model=trained.file("model"),
-        snapshots=trained.file("snapshots") if study.has_curves else None,
-        tasks=study.tasks,
-        timeout=study.timeout,
+    network, snapshots = trained.file("model"), trained.file("snapshots")
+    predictions = _plan_scoring(
+        plan, study, network, snapshots if study.has_curves else None, place
     )
     costs = [job.file("cost") for job in drawn]
-    return Model(tables, costs, trained.file("summary"), predicted.file("predictions"))
+    return Model(tables, costs, network, trained.file("summary"), predictions)
+
+
+def plan_predictions(
+    plan: Planner, study: Study, trained: Mapping[str, Trained]
+) -> dict[str, Trained]:
+    """The same models, with what they predict for another study's tasks."""
+    scored = {}
+    for row, files in trained.items():
+        models = {}
+        for seed, model in files.models.items():
+            place = {"study": study.name, "prior": folder_name(row), "seed": seed}
+            predictions = _plan_scoring(plan, study, model.network, None, place)
+            models[seed] = replace(model, predictions=predictions)
+        scored[row] = replace(files, models=models)
+    return scored
+
+
+def _plan_scoring(
+    plan: Planner,
+    study: Study,
+    network: AnyPath,
+    snapshots: AnyPath | None,
+    place: Mapping[str, object],
+) -> File:
+    needs = Needs(60, 3500, imports=study.setup.needs().imports, gpu=True)
+    return plan.job(predict_for_tasks, needs, **place)(
+        setup=study.setup,
+        model=network,
+        snapshots=snapshots,
+        tasks=study.tasks,
+        timeout=study.timeout,
+    ).file("predictions")
 
 
 def imports_of(*priors: Source) -> tuple[str, ...]:
@@ -243,6 +282,7 @@ def draw_for_model(
     shard = context.out("shard")
     prior = trainee.source()
     cost = prior_tables.draw_shard(prior, tables, seed, shard, problem, *share, shapes_from)
+    del cost["tags"]
     stored.write_json(cost, context.out("cost"))
 
 

@@ -16,8 +16,34 @@ _DIFFERS = 4  # times the variance that chance gives
 def as_table(given: Any, what: str, rows: int | None = None) -> pd.DataFrame:
     """A DataFrame from one, from a 2-D array, or from (X, y). `what` opens the error message.
 
-    If `rows` were asked for, X may be a batch in either layout, whose first table is taken.
+    If `rows` were asked for, X may be a batch in either layout, whose first table is taken. Tags
+    may follow as a dict, or be in the DataFrame's `attrs["tags"]`.
     """
+    tags = given.attrs.get("tags") if isinstance(given, pd.DataFrame) else None
+    if isinstance(given, tuple) and len(given) > 1 and isinstance(given[-1], Mapping):
+        given, tags = given[0] if len(given) == 2 else given[:-1], given[-1]
+    table = _as_frame(given, what, rows)
+    if tags is not None:
+        table = table.copy(deep=False)
+        table.attrs["tags"] = _plain_tags(tags, what)
+    return table
+
+
+def _plain_tags(tags: Any, what: str) -> dict[str, Any]:
+    """A tag that is None or NaN counts as absent."""
+    if not isinstance(tags, Mapping):
+        raise TabgapError(f"{what} tags that are a {type(tags).__name__}, and not a dict")
+    plain = {}
+    for name, given in tags.items():
+        value = given.tolist() if hasattr(given, "tolist") else given
+        if not isinstance(value, str | int | float | None):
+            raise TabgapError(f"{what} the tag {name}, which is neither text nor one number")
+        if not pd.isna(value):
+            plain[str(name)] = value
+    return plain
+
+
+def _as_frame(given: Any, what: str, rows: int | None) -> pd.DataFrame:
     if isinstance(given, pd.DataFrame):
         return _with_numbers(given)
     features, target, *_ = batch_parts(given) or (None, None)

@@ -123,7 +123,13 @@ def plain_name(word: str) -> str:
     name = path.name
     if path.match("*/improved/recipe.yaml"):  # every recipe of `tabgap improve` has this name
         name = f"{path.parents[1].name}.improved"
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("_.-") or "tables"
+    elif path.match("*/advised/*.yaml"):
+        name = f"{path.parents[1].name}.{path.stem}"
+    return safe_name(name)
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", text)[:120].strip("_.-") or "tables"
 
 
 def free_name(name: str, taken: Container[str]) -> str:

@@ -1,7 +1,7 @@
 """The shard format: a Parquet file with one row a table, or a reason why there is none."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,9 @@ _SCHEMA = pa.schema([*_LISTING, *_CONTENT], metadata=stored.VERSION_TAG)
 _OF_A_TABLE = ["digest", "rows", "columns", "has_target", *_CONTENT.names]
 _GROUP_BYTES = 4 << 20  # a row group is the unit of reading, and bounds memory
 
+Tags = Mapping[str, str | float]
+"""What a prior says about one of its draws, such as its mechanism or its noise."""
+
 
 @dataclass(frozen=True)
 class Record:
@@ -43,6 +46,8 @@ class Record:
     reason: str = ""
     changes: Sequence[Mapping[str, Any]] = ()
     """What reading or drawing it left out, converted or got wrong. A shard does not hold these."""
+    tags: Tags = field(default_factory=dict)
+    """A shard does not hold these either."""
 
 
 def write_shard(records: Iterable[Record], path: stored.AnyPath) -> None:

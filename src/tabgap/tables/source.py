@@ -24,7 +24,8 @@ SOURCES = {
     "tabfm": "tabgap.corpora.tabfm:TabFM",
     "folder": "tabgap.corpora.folder:Folder",
     "kept": "tabgap.corpora.kept:Kept",
-    "tabgap_v1": "tabgap.priors.tabgap_v1:TabgapV1",
+    "tabgap_v1": "tabgap.priors.own:TabgapV1",
+    "tabgap_v2": "tabgap.priors.own:TabgapV2",
     "tabicl_v1": "tabgap.priors.tabicl.sources:TabiclV1",
     "tabicl_v2": "tabgap.priors.tabicl.sources:TabiclV2",
     "forest": "tabgap.priors.forest:Forest",
@@ -38,6 +39,7 @@ SOURCES = {
     "real_targets": "tabgap.priors.real_targets:RealTargets",
     "mixture": "tabgap.recipes:Mixture",
     "filter": "tabgap.recipes:Filter",
+    "edited": "tabgap.advice.edited:Edited",
     "recipe": "tabgap.recipes:Recipe",
 }
 _UNFILTERED = {"filter_unpredictable_graphs": False, "filter_unpredictable_datasets": False}
@@ -49,6 +51,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 """Settings of the built-in priors that have a name of their own."""
 BUILT_IN_PRIORS = (
     "tabgap_v1",
+    "tabgap_v2",
     "tabicl_v1",
     "tabicl_v2",
     "forest",

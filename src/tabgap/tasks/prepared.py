@@ -37,17 +37,21 @@ class TaskFiles:
 
     def read(self, shard: int = 0, shards: int = 1) -> list[Task]:
         """Every task, or one job's share of them."""
-        listing = list_shard(self.shard).query("reason == ''")[shard::shards]
-        sources = dict(zip(listing.table, listing.source, strict=True))
+        sources = self.sources()[shard::shards].to_dict()
         splits: dict[str, dict[int, Rows]] = {}
         benchmarks = {}
         for row in stored.read_frame(Path(self.folder, "splits.parquet")).itertuples():
             splits.setdefault(row.task, {})[row.split] = Rows(row.train, row.test, row.seed)
             benchmarks[row.task] = row.benchmark
         return [
-            Task(name, table, splits[name], sources[name] or name, benchmarks[name])
+            Task(name, table, splits[name], sources[name], benchmarks[name])
             for name, table in read_shard(self.shard, sources)
         ]
+
+    def sources(self) -> pd.Series:
+        """By task. Tasks with one source count as one piece of evidence."""
+        listing = list_shard(self.shard).query("reason == ''").set_index("table", drop=False)
+        return listing.source.mask(listing.source == "", listing.table)
 
     def originals(self) -> dict[str, Table]:
         """A sample of each task's table as it was read, which is what a prior would have copied."""

@@ -1,6 +1,8 @@
 """Which tables each step of training takes, and at which length."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -38,6 +40,17 @@ class Batches:
         self._largest = settings.batch_tables << (settings.lengths - 1)
         self._steps_an_epoch = max(len(self.cells) // self._largest, 1)
         self._epoch, self._order = -1, np.empty(0, int)
+        self._has_generator_a_table = False
+
+    def in_step_with(self, tables: Iterable[Table]) -> Self:
+        """Batches of other tables, in which each has the place of the one at its position here.
+
+        In two of these, equal tables give equal examples, whatever the other tables are.
+        """
+        twin = copy(self)
+        twin.cells = [training_cells(table, self.problem) for table in tables]
+        twin._has_generator_a_table = True
+        return twin
 
     def __getitem__(self, step: int) -> Batch:
         settings, rng = self.settings, rng_for("batch", self.seed, step)
@@ -65,7 +78,8 @@ class Batches:
     ) -> Batch:
         features = np.zeros((len(tables), max(map(len, tables)) - 1, rows), np.float32)
         targets = np.empty((len(tables), rows), np.float32)
-        for place, cells in enumerate(tables):
+        generators = rng.spawn(len(tables)) if self._has_generator_a_table else [rng] * len(tables)
+        for place, (cells, rng) in enumerate(zip(tables, generators, strict=True)):
             features[place, : len(cells) - 1], target = example(cells, rows, self.problem, rng)
             if self.problem == "classification":
                 matches = target == np.unique(target[:known])[:, None]

@@ -28,6 +28,7 @@ from tabgap.training.settings import LoopSettings
 
 _WARM_UP_STEPS = 20
 _SECONDS_BETWEEN_STATES = 10.0
+_FURTHER_RATE = 0.75
 _SNAPSHOTS_AT = (1 / 8, 1 / 4, 1 / 2)
 
 
@@ -111,6 +112,21 @@ def train_model(
         "loss": [float(tenth.mean()) for tenth in tenths],
         "device": device_name(place),
     }
+
+
+@one_thread()
+@keeping_globals()
+def train_further(
+    learner: Learner, network: torch.nn.Module, batches: Batches, steps: int, device: str | None
+) -> None:
+    """Train a finished network for a few more steps, at a rate that falls to 0."""
+    place, settings = claim_device(device), batches.settings
+    run = _Run(network.to(place))
+    rate = _FURTHER_RATE * getattr(network, "learning_rate", settings.learning_rate)
+    for taken, step in enumerate(range(settings.steps, settings.steps + steps)):
+        _seed_draws(batches.seed, step, place)
+        batch = batches[step].to(place)
+        run.learn(batch_loss(learner.run(network, batch), batch), rate * (1 - taken / steps))
 
 
 class _Run:

@@ -17,7 +17,7 @@ from tabgap.errors import TabgapError, UnusableTable
 from tabgap.priors.examples import training_cells
 from tabgap.priors.prior import Prior, slot_shapes
 from tabgap.seeds import rng_for
-from tabgap.tables.shards import Record, list_shard, read_shard, write_shard
+from tabgap.tables.shards import Record, Tags, list_shard, read_shard, write_shard
 from tabgap.tables.source import Entry, Request, Source
 from tabgap.tables.table import MAX_ROWS, Problem, Table, kept_positions
 from tabgap.tasks.prepared import write_tasks
@@ -61,7 +61,8 @@ def draw_shard(
     Returns
     -------
     The count of `draws`, the `cpu_seconds` that they took without the prior's imports, and the
-    feature counts that were asked of the skipped draws, as `skipped_widths`.
+    feature counts that were asked of the skipped draws, as `skipped_widths`. Then the `tags` of
+    each table that has any.
     """
     shapes = _listed_shapes(shapes_from) or _shapes(tables)
     entries = _entries(prior, f"model-prior-{seed}", tables, shapes, problem)
@@ -69,7 +70,8 @@ def draw_shard(
     share = [
         replace(entry, load=partial(_timed, entry.load, spent)) for entry in entries[shard::shards]
     ]
-    write_shard(_usable(prior, share, tables, problem), path)
+    tags: dict[str, Tags] = {}
+    write_shard(_noting_tags(_usable(prior, share, tables, problem), tags), path)
     if shapes_from and not prior.takes_shapes():
         _require_alike(_listed_shapes([path]), shapes)
     widths = []
@@ -79,7 +81,14 @@ def draw_shard(
         widths = [
             (columns or 1) - 1 for (_, columns), why in zip(asked, reasons, strict=True) if why
         ]
-    return {"draws": len(share), "cpu_seconds": spent.value, "skipped_widths": widths}
+    return {"draws": len(share), "cpu_seconds": spent.value, "skipped_widths": widths, "tags": tags}
+
+
+def _noting_tags(records: Iterator[Record], tags: dict[str, Tags]) -> Iterator[Record]:
+    for record in records:
+        if record.tags:
+            tags[record.id] = record.tags
+        yield record
 
 
 def build_prior_tasks(
@@ -122,7 +131,8 @@ def _entries(
         return prior.entries(Request(name, tables.count, shapes if prior.takes_shapes() else ()))
     # Saved tables are the same whatever the name, so each name takes a sample of them.
     saved = prior.entries(Request(name, _SAVED_POOL * tables.count))
-    return [saved[at] for at in np.sort(rng_for(name).permutation(len(saved))[: tables.count])]
+    chosen = rng_for(name).permutation(len(saved))[: tables.count]
+    return [saved[place] for place in np.sort(chosen)]
 
 
 def _timed(load: Callable[[], Loaded], spent: c_double) -> Loaded:

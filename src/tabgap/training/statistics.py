@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 _MOST_SEEDS = 100
+_BORROWED, _FEWEST_TO_BORROW_FROM = 4, 8
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,26 @@ def crossed_difference(
     test, which has up to twice the degrees of freedom of a test on the seeds' differences.
     """
     return _estimate([values, -others], sources)
+
+
+def paired_gains(grids: Sequence[np.ndarray], sources: np.ndarray) -> list[Estimate]:
+    """The mean of each change's gains, which are tasks × seeds and were all measured alike.
+
+    A few seeds say little about their own spread. So each change's is moved toward the typical one
+    of all the changes, as in Smyth's moderated t test, where that counts as `_BORROWED` seeds.
+    """
+    alone = [crossed_mean(grid, sources) for grid in grids]
+    if len(grids) < _FEWEST_TO_BORROW_FROM:
+        return alone
+    seeds = grids[0].shape[1]
+    # The median of variances from few seeds is below their mean, by the median of χ² ÷ freedom.
+    median_share = special.chdtri(seeds - 1, 0.5) / (seeds - 1)
+    typical = float(np.median([estimate.of_one_seed for estimate in alone])) / median_share
+    freedom, moderated = _BORROWED + seeds - 1, []
+    for estimate in alone:
+        spread = (_BORROWED * typical + (seeds - 1) * estimate.of_one_seed) / freedom
+        moderated.append(_from_parts(estimate.mean, [estimate.of_tasks, (spread / seeds, freedom)]))
+    return moderated
 
 
 def _estimate(grids: Sequence[np.ndarray], sources: np.ndarray | None) -> Estimate:

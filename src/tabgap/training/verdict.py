@@ -234,37 +234,3 @@ def shapes(costs: pd.DataFrame) -> str:
             for row in costs.itertuples()
         ]
     )
-
-
-def improvement(steps: pd.DataFrame, prior: str, is_better: bool, metric: str) -> list[str]:
-    """The outcome of `improve_prior`, and then a sentence for each step."""
-    first, *others = steps.to_dict("records")
-    last, measure = others[-1], f"mean {METRICS[metric].title}"
-    test = f"on {last['tasks']} tasks and {last['seeds']} seeds that the search never saw"
-    change = f"from {first['score']:.3f} to {last['score']:.3f}, a change of {signed(last, 'gain')}"
-    opening = (
-        f"The recipe improves {prior}: {test}, the {measure} goes {change}."
-        if is_better
-        else f"No improvement of {prior} is confirmed, so the recipe leaves it as it is. The best "
-        f"candidate took the {measure} {change}, {test}. A gain of {last['detectable']:.3f} would "
-        "most likely have been found."
-    )
-    return [opening, *(f"{row['step']}: {signed(row, 'added')}" for row in others)]
-
-
-def what_it_adds(cross: pd.DataFrame, prior: str, reference: str, metric: str) -> str:
-    """Whether the prior has tables that the reference does not teach, as Mitra asks of a prior."""
-    own, other = (cross.set_index("on").loc[name].to_dict() for name in ("own", "reference"))
-    leads = is_gain(own, "lead", metric)
-    adds = "holds something that" if leads else "is not shown to hold anything that"
-    return (
-        f"{prior} {adds} {reference} does not teach: on fresh tables of {prior}, its own models "
-        f"score {own['own']:.3f} and those of {reference} {own['reference']:.3f}, a lead of "
-        f"{signed(own, 'lead')}. On tables of {reference}, they score {other['own']:.3f} and "
-        f"{other['reference']:.3f}."
-    )
-
-
-def is_gain(row: Row, name: str, metric: str) -> bool:
-    """Whether the whole interval of a difference lies on the metric's better side of zero."""
-    return all(METRICS[metric].sign * row[f"{name}_{end}"] > 0 for end in ("low", "high"))

@@ -1,10 +1,10 @@
-"""How a hidden variable of `tabgap_v1` is written down as a column of a real kind."""
+"""How a hidden variable is written down as a column of a real kind."""
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from tabgap.priors.tabgap_v1.mechanisms import log_uniform, standardised
+from tabgap.priors.own.mechanisms import log_uniform, standardised
 
 KINDS = {
     "symmetric": 0.27,

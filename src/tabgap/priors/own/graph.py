@@ -1,77 +1,55 @@
-"""tabgap's own prior. docs/tabgap-v1.md says why it is built this way.
+"""The generator behind `tabgap_v1` and `tabgap_v2`.
 
-A table grows one column at a time, as a causal graph. Each column is a noisy function of a few
-earlier ones, and the target joins at a random point, so it has causes, effects or both. Every step
+A table grows as a causal graph. Each column, or block of columns, is a noisy function of a few
+earlier nodes, and the target joins at a random point, so it has causes, effects or both. Every step
 works on all rows at once.
 """
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from pydantic import Field
 from scipy.special import ndtr
 
 from tabgap.errors import UnusableTable
-from tabgap.priors.prior import Prior, Sampler, as_frame
-from tabgap.priors.tabgap_v1.columns import KINDS, derived, ordered, unordered, written
-from tabgap.priors.tabgap_v1.mechanisms import MECHANISMS, log_uniform, standardised
-from tabgap.settings import Settings
+from tabgap.priors.own import mechanisms
+from tabgap.priors.own.columns import KINDS, derived, ordered, unordered, written
+from tabgap.priors.own.mechanisms import Mechanism, log_uniform, standardised
+from tabgap.priors.own.settings import PARTS, TabgapV2Params
+from tabgap.priors.prior import as_frame
 
 _ATTEMPTS = 100
 
 
-class TabgapV1Params(Settings):
-    max_classes: int = Field(10, ge=2)
-    """The most classes of a target."""
-    binary: float = Field(0.45, ge=0, le=1)
-    """The share of targets that have two classes."""
-    nonlinear: float = Field(0.85, ge=0, le=1)
-    """The share of targets with causes that depend on them in a nonlinear way."""
-    noise: float = Field(0.5, gt=0)
-    """A target's noise, over its signal. A table has from a third of this to three times it."""
-    grouped: float = Field(0.7, ge=0, le=1)
-    """The share of tables whose rows come in groups, such as the visits of one patient."""
-    derived: float = Field(0.25, ge=0, le=0.5)
-    """The mean share of columns that are worked out from other columns."""
-    missing: float = Field(0.5, ge=0, le=1)
-    """The share of tables that may have missing cells."""
-    regression: bool = False
-    """Draw continuous targets, and not classes."""
-
-
-class TabgapV1(Prior):
-    """Causal graphs of mixed mechanisms, with grouped rows and real kinds of column."""
-
-    can_copy = False
-
-    params: TabgapV1Params = TabgapV1Params()
-    """The prior's parameters."""
-
-    def sampler(self) -> Sampler:
-        return partial(_sample, self.params)
-
-
-def _sample(params: TabgapV1Params, rng: Generator, rows: int, columns: int | None) -> pd.DataFrame:
+def sample(params: TabgapV2Params, rng: Generator, rows: int, columns: int | None) -> pd.DataFrame:
     width = int(log_uniform(rng, 2, 101)) if columns is None else max(columns - 1, 1)
     fewest_values = min(11, rows // 2) if params.regression else 2
     for _ in range(_ATTEMPTS):
-        features, target = _draw(params, rng, rows, width)
-        counts = np.unique(target, return_counts=True)[1]
+        table = _GrowingTable(params, rng, rows, width)
+        features = _grown(table)
+        counts = np.unique(table.target, return_counts=True)[1]
         if len(counts) >= fewest_values and counts.max() <= 0.98 * rows:
-            return as_frame(features.T, target)
+            frame = as_frame(features.T, table.target)
+            frame.attrs["tags"] = table.tags
+            return frame
     raise UnusableTable(f"{_ATTEMPTS} draws in a row had a nearly constant target")
 
 
-def _draw(
-    params: TabgapV1Params, rng: Generator, rows: int, width: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The features, as columns × rows, and the target."""
-    table = _GrowingTable(params, rng, rows, width)
+def _grown(table: "_GrowingTable") -> np.ndarray:
+    """Grow the table, and return its features as columns × rows."""
+    params, rng, width = table.params, table.rng, table.width
     # The target is the cause of the columns, their effect, or somewhere among them.
     causes = rng.choice([0, width, int(rng.integers(width + 1))], p=[0.35, 0.4, 0.25])
-    if rng.random() < params.grouped:
+    if table.parts & {"intricate", "designed"}:
+        causes = width
+    elif "clusters" in table.parts:
+        causes = 0
+    is_grouped = rng.random() < params.grouped and not table.parts & {"intricate", "designed"}
+    table.tags["grouped"] = is_grouped
+    if is_grouped:
         # The first few columns, and half of the targets, describe a group and not a row.
         of_groups = int(rng.random() ** 4 * width)
         table.start_with_groups()
@@ -91,7 +69,7 @@ def _draw(
     features = np.array(table.columns[:width], dtype=float)
     if rng.random() < params.missing:
         table.hide_cells(features)
-    return rng.permutation(features), table.target
+    return rng.permutation(features)
 
 
 class _GrowingTable:
@@ -100,7 +78,7 @@ class _GrowingTable:
     A node holds standardised numbers, or the integer codes of a category.
     """
 
-    def __init__(self, params: TabgapV1Params, rng: Generator, rows: int, width: int) -> None:
+    def __init__(self, params: TabgapV2Params, rng: Generator, rows: int, width: int) -> None:
         self.params, self.rng, self.rows, self.width = params, rng, rows, width
         self.columns: list[np.ndarray] = []
         self.nodes: list[np.ndarray] = []
@@ -124,6 +102,33 @@ class _GrowingTable:
         """The share of later columns that the target moves."""
         self.effect = log_uniform(rng, 0.5, 3)
         self.target_moves_spread = rng.random() < 0.3
+        self.target_noise = params.noise
+        self.mechanisms: Sequence[Mechanism] = mechanisms.COMMON
+
+        # A part whose share is 0 takes no random number, so `tabgap_v1` keeps its tables.
+        shares = {part: getattr(params, part) for part in PARTS}
+        self.parts = {part for part, share in shares.items() if share and rng.random() < share}
+        self.tags: dict[str, Any] = {part: part in self.parts for part in PARTS if shares[part]}
+        self._take_on_parts()
+
+    def _take_on_parts(self) -> None:
+        rng = self.rng
+        if self.parts & {"quiet", "intricate", "designed"}:
+            self.target_noise *= log_uniform(rng, 0.05, 0.5)
+        if "quiet" in self.parts:
+            self.column_noise *= 0.4
+            self.effect *= 2
+        if "varied" in self.parts:
+            self.mechanisms = (*mechanisms.COMMON, *mechanisms.VARIED, *mechanisms.VARIED)
+        if "designed" in self.parts:
+            self._keep_kinds("binary", "ordered", "unordered")
+            self.independent = 1
+        elif "measured" in self.parts:
+            self._keep_kinds("symmetric", "skewed")
+
+    def _keep_kinds(self, *kept: str) -> None:
+        weights = (self.kinds + 0.01) * np.isin([*KINDS], kept)
+        self.kinds, self.derived = weights / weights.sum(), 0
 
     def start_with_groups(self) -> None:
         """Put the rows in groups. Until `go_on_with_rows`, a group's rows get equal values."""
@@ -145,9 +150,10 @@ class _GrowingTable:
             self.columns.append(self.visit)
             self.nodes.append(standardised(self.visit))
             return
-        for at, factor in enumerate(self.nodes[1 : self.factors], start=1):
+        for place, factor in enumerate(self.nodes[1 : self.factors], start=1):
             if factor.dtype.kind == "f":
-                self.nodes[at] = standardised(factor + log_uniform(rng, 0.3, 3) * self._noise()[0])
+                noise = log_uniform(rng, 0.3, 3) * self._noise()[0]
+                self.nodes[place] = standardised(factor + noise)
 
     def add_hidden_factors(self) -> None:
         """Some tables have a few causes, or clusters, that many columns share and none shows."""
@@ -168,9 +174,16 @@ class _GrowingTable:
         if has_causes and self.nodes:
             most = len(self.nodes) + 2
             count = int(log_uniform(rng, 1.5, min(5, most) if rng.random() < 0.7 else most))
-            signal = self._signal(len(self.nodes), count, len(hidden), params.nonlinear)
-            hidden = standardised(signal + params.noise * log_uniform(rng, 1 / 3, 3) * hidden)
+            if "designed" in self.parts:
+                count += 2
+            if "intricate" in self.parts:
+                self.mechanisms = mechanisms.INTRICATE
+            signal, mechanism = self._signal(len(self.nodes), count, len(hidden), params.nonlinear)
+            hidden = standardised(signal + self.target_noise * log_uniform(rng, 1 / 3, 3) * hidden)
+            self.tags["mechanism"] = mechanism
             self.target_is_linked = True
+        else:
+            self.tags["mechanism"] = "none"
 
         if params.regression:
             self.target = written(rng, rng.choice(["symmetric", "skewed"], p=[0.6, 0.4]), hidden[0])
@@ -185,12 +198,35 @@ class _GrowingTable:
             self.target = self.target_node = unordered(rng, hidden)
         self.has_target = True
         self.effect /= np.sqrt(max(1, self.affected * (self.width - len(self.columns))))
+        if "clusters" in self.parts and not has_causes:
+            self._add_clusters()
+
+    def _add_clusters(self) -> None:
+        """Hidden factors in which the rows lie in clusters, each of which has one target."""
+        rng, channels = self.rng, int(log_uniform(self.rng, 2, 10))
+        if self.params.regression:
+            bends = mechanisms.waves(rng, self.target_node[None])
+            places = standardised(rng.normal(size=(channels, len(bends))) @ bends)
+            spread = np.ones(1)
+        else:
+            a_class = int(log_uniform(rng, 1, 9))
+            cluster = self.target * a_class + rng.integers(a_class, size=self.rows)
+            places = rng.normal(size=(channels, cluster.max() + 1))[:, cluster]
+            spread = rng.lognormal(0, 0.4, (channels, cluster.max() + 1))[:, cluster]
+        spread = spread * self.target_noise * log_uniform(rng, 0.6, 3) * channels**0.25
+        self.nodes[:0] = standardised(places + spread * self._noise(channels))
+        self.factors += channels
+        self.independent *= 0.3
+        self.column_noise *= 0.5
 
     def grow_to(self, width: int) -> None:
-        while (count := len(self.columns)) < width:
+        while len(self.columns) < width:
+            count = len(self.columns)
             must_link = count == self.width - 1 and not self.target_is_linked
             if count > 1 and not must_link and self.rng.random() < self.derived:
                 self._add_derived_column()
+            elif "blocks" in self.parts and count < width - 1 and self.rng.random() < 0.7:
+                self._add_block(int(log_uniform(self.rng, 2, width - count + 1)))
             else:
                 self._add_column(must_link)
 
@@ -201,6 +237,16 @@ class _GrowingTable:
             self.columns.append(cells)
             self.nodes.append(standardised(cells).clip(-4, 4))
 
+    def _add_block(self, size: int) -> None:
+        """One node with several channels. Some are columns of one kind, and the rest are hidden."""
+        rng = self.rng
+        kind = [*KINDS][rng.choice(len(KINDS), p=self.kinds)]
+        must_link = len(self.columns) + size == self.width and not self.target_is_linked
+        channels = self._hidden(size + int(log_uniform(rng, 1, 5)) - 1, must_link, is_block=True)
+        kind = "ordered" if kind == "unordered" else kind
+        self.columns.extend(written(rng, kind, channel) for channel in channels[:size])
+        self.nodes.extend(channels)
+
     def _add_column(self, must_link: bool) -> None:
         rng = self.rng
         kind = [*KINDS][rng.choice(len(KINDS), p=self.kinds)]
@@ -208,6 +254,10 @@ class _GrowingTable:
             levels = int(rng.integers(3, 8))
             node = unordered(rng, self._hidden(levels, must_link))
             self.columns.extend(node == level for level in range(levels))
+        elif kind == "unordered" and "many_levels" in self.parts:
+            levels = int(log_uniform(rng, 10, 201))
+            node = rng.permutation(levels)[ordered(rng, self._hidden(1, must_link)[0], levels)]
+            self.columns.append(node)
         elif kind == "unordered":
             levels = int(log_uniform(rng, *((3, 10) if rng.random() < 0.7 else (10, 50))))
             node = unordered(rng, self._hidden(levels, must_link))
@@ -219,34 +269,44 @@ class _GrowingTable:
             node = standardised(cells).clip(-4, 4) if acts_as_written else hidden
         self.nodes.append(node)
 
-    def _hidden(self, count: int, must_link: bool) -> np.ndarray:
-        """The variables behind one column: a signal from its parents, noise, and the target."""
+    def _hidden(self, count: int, must_link: bool, is_block: bool = False) -> np.ndarray:
+        """The variables behind one node: a signal from its parents, noise, and the target."""
         rng = self.rng
-        own = standardised(ndtr(self._noise(count))) if self.has_flat_noise else self._noise(count)
-        signal, noise = np.zeros_like(own), 1.0
+        noise = self._noise(count)
+        if self.has_flat_noise:
+            noise = standardised(ndtr(noise))
+        elif "outliers" in self.parts:
+            noise *= rng.lognormal(-0.3, 0.7, self.rows)
+        if is_block:
+            noise = mechanisms.correlated(rng, noise)
+        signal, noise_size = np.zeros_like(noise), 1.0
         if self.nodes and rng.random() > self.independent:
             among = self.factors if self.factors and rng.random() < 0.6 else len(self.nodes)
-            signal = self._signal(among, rng.geometric(0.5), count, self.nonlinear)
-            noise = self.column_noise * rng.lognormal(0, 0.6)
+            parents = rng.geometric(0.25 if is_block else 0.5)
+            signal, _ = self._signal(among, parents, count, self.nonlinear)
+            noise_size = self.column_noise * rng.lognormal(0, 0.6)
         if self.has_target and (must_link or rng.random() < self.affected):
             self.target_is_linked = True
             shift = partial(self._as_numbers, self.target_node, count)
             if self.target_moves_spread:
-                own *= np.exp(rng.normal(0, 0.4) * shift().clip(-2, 2))
+                noise *= np.exp(rng.normal(0, 0.4) * shift().clip(-2, 2))
                 signal *= 1 + rng.normal(0, 0.5) * shift().clip(-2, 2)
-            own += self.effect * rng.lognormal(-0.3, 1) * shift()
-        return standardised(signal + noise * own)
+            noise += self.effect * rng.lognormal(-0.3, 1, (count, 1) if is_block else 1) * shift()
+        return standardised(signal + noise_size * noise)
 
-    def _signal(self, among: int, parents: int, count: int, nonlinear: float) -> np.ndarray:
-        """`count` random functions of the same parents, chosen from the first `among` nodes."""
-        rng = self.rng
+    def _signal(
+        self, among: int, parents: int, count: int, nonlinear: float
+    ) -> tuple[np.ndarray, str]:
+        """`count` random functions of parents among the first nodes, and their mechanism's name."""
+        rng, name = self.rng, "linear"
         chosen = rng.choice(among, min(parents, among), replace=False)
-        inputs = np.vstack([self._as_numbers(self.nodes[at]) for at in chosen])
+        inputs = np.vstack([self._as_numbers(self.nodes[node]) for node in chosen])
         weights = rng.lognormal(0, rng.uniform(0, 1.2), (len(inputs), 1))
         inputs *= weights / np.sqrt((weights * weights).mean())
         if rng.random() < nonlinear:
-            inputs = MECHANISMS[rng.integers(len(MECHANISMS))](rng, inputs)
-        return standardised(rng.normal(size=(count, len(inputs))) @ inputs)
+            mechanism = self.mechanisms[rng.integers(len(self.mechanisms))]
+            inputs, name = mechanism(rng, inputs), mechanism.__name__
+        return standardised(rng.normal(size=(count, len(inputs))) @ inputs), name
 
     def _as_numbers(self, node: np.ndarray, count: int = 1) -> np.ndarray:
         """`count` readings of a node. Each gives a category's levels new values."""
@@ -271,7 +331,8 @@ class _GrowingTable:
         if rng.random() < 0.5:
             shared += rng.normal(0, 1.5) * self._as_numbers(self.target_node)[0]
         for column in np.flatnonzero(rng.random(self.width) < rng.random() ** 2 + 0.1):
-            if (way := rng.random()) < 0.7:
+            way = rng.random()
+            if way < 0.7:
                 cause = shared
             elif way < 0.85 or not self.nodes:
                 cause = noise()

@@ -6,12 +6,14 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
 import tabgap
-from tabgap.priors.tabgap_v1.columns import written
-from tabgap.priors.tabgap_v1.mechanisms import MECHANISMS, standardised
+from tabgap.priors.own.columns import written
+from tabgap.priors.own.mechanisms import COMMON, INTRICATE, VARIED, standardised
+from tabgap.priors.own.settings import PARTS
+from tabgap.priors.python import as_prior
 
 
-def draw(count, rows=200, columns=8, **params):
-    return tabgap.sample("tabgap_v1", count, rows=rows, columns=columns, **params)
+def draw(count, rows=200, columns=8, prior="tabgap_v2", **params):
+    return tabgap.sample(prior, count, rows=rows, columns=columns, **params)
 
 
 def held_out_aucs(tables):
@@ -24,7 +26,7 @@ def held_out_aucs(tables):
 
 
 @pytest.mark.parametrize("regression", [False, True])
-@pytest.mark.parametrize(("rows", "columns", "count"), [(4, 2, 50), (6, 40, 20), (10_000, 101, 2)])
+@pytest.mark.parametrize(("rows", "columns", "count"), [(4, 2, 50), (6, 40, 20), (60_000, 101, 1)])
 def test_it_draws_the_shape_that_is_asked_for(rows, columns, count, regression):
     for table in draw(count, rows, columns, regression=regression):
         assert table.shape == (rows, columns)
@@ -60,7 +62,7 @@ def test_missing_cells_follow_their_parameter():
     assert most > 0.7
 
 
-@pytest.mark.parametrize("mechanism", dict.fromkeys(MECHANISMS))
+@pytest.mark.parametrize("mechanism", dict.fromkeys(COMMON + VARIED + INTRICATE))
 def test_a_mechanism_is_not_linear(mechanism):
     rng, explained = np.random.default_rng(0), []
     for _ in range(20):
@@ -86,3 +88,15 @@ def test_a_column_is_of_its_kind(kind, is_of_the_kind):
     rng = np.random.default_rng(0)
     for _ in range(10):
         assert is_of_the_kind(pd.Series(written(rng, kind, rng.normal(size=2000))))
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_is_tagged_and_changes_the_tables(part):
+    shares = dict.fromkeys(PARTS, 0)
+    samplers = [as_prior("tabgap_v2", shares | {part: share}).sampler() for share in (1e-12, 1)]
+    without, with_it = (
+        [sampler(np.random.default_rng(seed), 200, 20) for seed in range(12)]
+        for sampler in samplers
+    )
+    assert [table.attrs["tags"][part] for table in (*without, *with_it)] == [0] * 12 + [1] * 12
+    assert sum(map(pd.DataFrame.equals, without, with_it)) <= 9

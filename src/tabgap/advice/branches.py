@@ -1,0 +1,192 @@
+"""What a change is worth, in seconds: a trained model goes on for a few steps with it, and without.
+
+Both branches take the same tables, in the same batches, but for what the change alters. So most of
+the luck of training cancels, and a short branch shows what a retraining with many seeds would.
+"""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tabgap import progress, stored
+from tabgap.advice.changes import UNCHANGED, Change
+from tabgap.advice.drawn import Drawn
+from tabgap.advice.edits import EDITS
+from tabgap.advice.kinds import kinds_of
+from tabgap.advice.parts import Examined, dropped_by
+from tabgap.errors import TabgapError, UnusableTable
+from tabgap.learners.devices import one_thread
+from tabgap.learners.learner import Learner
+from tabgap.learners.trained import load_network, network_predictor
+from tabgap.priors.examples import training_cells
+from tabgap.recipes import target_traits
+from tabgap.seeds import rng_for
+from tabgap.tables.shards import Tags
+from tabgap.tables.table import Problem, Table
+from tabgap.tasks.metrics import METRICS, SKILLS
+from tabgap.tasks.scoring import FINISHED, predict, score
+from tabgap.tasks.task import Rows, Task
+from tabgap.training.batches import Batches
+from tabgap.training.loop import train_further
+from tabgap.training.prior_tables import read_enough
+from tabgap.training.settings import LoopSettings
+from tabgap.training.summary import by_task
+
+_FEWEST_CHANGED = 0.03
+_NEIGHBOURS = 8
+_ROWS_SCORED = 50_000
+"""Of all tasks together, so that scoring a branch costs less than training it."""
+_FEWEST_ROWS_SCORED = 340
+_CONTEXT_SHARE = 0.7
+
+
+class Pool:
+    """One seed's tables of the prior, each in its slot. They have spare rows, for some edits."""
+
+    def __init__(
+        self, shard: stored.AnyPath, settings: LoopSettings, seed: int, problem: Problem
+    ) -> None:
+        self.settings, self.seed, self.problem = settings, seed, problem
+        self._whole = self.read(shard)
+        self._first_rows = cache(lambda id, rows: self._whole[id].first_rows(rows))
+        self.tables = self._usable(self._whole)
+        if not self.tables:
+            raise TabgapError("none of the prior's tables can be trained on")
+
+    def read(self, shard: stored.AnyPath) -> dict[str, Drawn]:
+        return {
+            id: Drawn.from_cells(training_cells(table, self.problem), self.problem, rng_for(id))
+            for id, table in sorted(read_enough([shard])[0].items())
+        }
+
+    def _usable(self, drawn: Mapping[str, Drawn]) -> dict[str, Table]:
+        """Cut to the budget's shapes. A table that has nothing to learn then is left out."""
+        shape, usable = self.settings.tables, {}
+        for id, whole in drawn.items():
+            table = whole.first_rows(shape.rows).as_table(shape.max_features)
+            try:
+                training_cells(table, self.problem)
+            except UnusableTable:
+                continue
+            usable[id] = table
+        return usable
+
+    def with_edit(self, name: str) -> list[Table]:
+        """Every second table by width gets the edit, and for every edit the same ones do."""
+        edit, rows, edited = EDITS[name], self.settings.tables.rows, {}
+        for id in sorted(self.tables, key=lambda id: len(self.tables[id].cells))[::2]:
+            rng, features = rng_for("edit", self.seed, id), len(self._whole[id].features)
+            asked_rows, asked_features = edit.shape_needed(rows, features)
+            source = self._stand_in(id, self.tables, asked_features) if edit.adds_columns else id
+            table = edit.laid_on(self._first_rows(source, asked_rows), rng, rows, features)
+            if table:
+                edited[id] = table
+        return self._in_slots(self.tables | self._usable(edited))
+
+    def without(self, dropped: Iterable[str]) -> list[Table]:
+        kept = self.tables.keys() - set(dropped)
+        return self._in_slots({id: self.tables[id] for id in sorted(kept)})
+
+    def replaced_by(self, shard: stored.AnyPath) -> list[Table]:
+        return self._in_slots(self._usable(self.read(shard)))
+
+    def _in_slots(self, tables: Mapping[str, Table]) -> list[Table]:
+        """A slot that has no table takes one of a like width."""
+        if not tables:
+            raise TabgapError("it leaves no table to train on")
+        filled = [
+            tables.get(id) or tables[self._stand_in(id, tables, len(before.cells) - 1)]
+            for id, before in self.tables.items()
+        ]
+        are_equal = [
+            np.array_equal(table.cells, before.cells, equal_nan=True)
+            for table, before in zip(filled, self.tables.values(), strict=True)
+        ]
+        if 1 - np.mean(are_equal) < _FEWEST_CHANGED:
+            raise TabgapError("it would change hardly any of this prior's tables")
+        return filled
+
+    def _stand_in(self, slot: str, tables: Mapping[str, Table], features: int | None) -> str:
+        rng, widths = rng_for("stand-in", slot), [len(table.cells) - 1 for table in tables.values()]
+        distances = np.abs(np.log(np.divide(widths, features or 1))) + rng.random(len(widths)) / 20
+        return list(tables)[rng.choice(np.argsort(distances)[:_NEIGHBOURS])]
+
+
+@one_thread()  # torch's threads would not survive the scorer's fork
+def examine(
+    pool: Pool, tags: Mapping[str, Tags], learner: Learner, model: stored.AnyPath
+) -> list[Examined]:
+    """Each table's traits and tags, and how well a model that never saw it predicts it."""
+    tasks = [Task.with_random_splits(id, table, [0]) for id, table in pool.tables.items()]
+    metric = SKILLS[pool.problem]
+    predictions = predict({FINISHED: learner.predictor(model, "cpu")}, tasks)
+    skills = score(predictions, tasks, {metric: METRICS[metric]}).set_index("task")[metric]
+    kinds = kinds_of(tasks)
+    return [
+        Examined(
+            id,
+            {name: values[~np.isnan(values)].tolist() for name, values in traits.items()},
+            tags.get(id, {}),
+            None if np.isnan(skills[id]) else float(skills[id]),
+            kinds.columns[kinds.loc[id]].tolist(),
+        )
+        for id, traits in zip(pool.tables, map(target_traits, pool.tables.values()), strict=True)
+    ]
+
+
+def tables_with(change: Change, pool: Pool, examined: Sequence[Examined]) -> list[Table]:
+    """The pool under a change that needs no new tables."""
+    if change.kind == "edit":
+        return pool.with_edit(change.setting)
+    return pool.without(table.id for table in dropped_by(change.setting, examined))
+
+
+@one_thread()
+def score_branches(
+    branches: Mapping[str, Callable[[], Sequence[Table]]],
+    pool: Pool,
+    learner: Learner,
+    model: stored.AnyPath,
+    steps: int,
+    tasks: Sequence[Task],
+    metric: str,
+    device: str | None = None,
+) -> pd.DataFrame:
+    """Train on from `model` with each branch's tables, and score each on the tasks.
+
+    Returns a row for each `change` and `task`, with the metric or a `reason`. A change that could
+    not be tried has one row, with an empty `task`.
+    """
+    trunk, predictors, failures = load_network(learner, model), {}, []
+    batches = Batches(pool.tables.values(), pool.settings, pool.seed, pool.problem)
+    for name in progress.track(branches, "trying changes", len(branches)):
+        network = copy.deepcopy(trunk)
+        try:
+            train_further(learner, network, batches.in_step_with(branches[name]()), steps, device)
+        except TabgapError as error:
+            if name == UNCHANGED:
+                raise
+            failures.append({"change": name, "task": "", "reason": str(error)})
+        else:
+            # On the CPU, because a GPU that this process has used cannot be used by its forks.
+            predictors[name] = network_predictor(learner, network.cpu(), "cpu")
+    rows = max(_ROWS_SCORED // len(tasks), _FEWEST_ROWS_SCORED)
+    short = [_shortened(task, rows) for task in tasks]
+    scores = score(predict(predictors, short), short, {metric: METRICS[metric]})
+    scores = by_task(scores.rename(columns={"model": "change"}), ["change"])
+    return pd.DataFrame([*scores.to_dict("records"), *failures], columns=scores.columns)
+
+
+def _shortened(task: Task, rows: int) -> Task:
+    """Each side of a split is in stratified order, so its first rows are a fair sample."""
+    rows = max(rows // len(task.splits), _FEWEST_ROWS_SCORED)
+    context = int(_CONTEXT_SHARE * rows)
+    splits = {
+        number: Rows(split.train[:context], split.test[: rows - context], split.seed)
+        for number, split in task.splits.items()
+    }
+    return replace(task, splits=splits)

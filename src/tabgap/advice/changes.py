@@ -1,0 +1,137 @@
+"""The library of changes to a prior that `advise` ranks and `improve` searches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from tabgap.advice.edited import Edited
+from tabgap.advice.edits import EDITS
+from tabgap.errors import TabgapError
+from tabgap.priors.fitted import Fitted
+from tabgap.priors.function import UserFunction
+from tabgap.priors.prior import Prior
+from tabgap.priors.python import PythonPrior
+from tabgap.recipes import Filter, Mixture, Recipe, Wrapper
+from tabgap.settings import Settings
+from tabgap.tables.names import free_name, safe_name
+from tabgap.tables.source import Source
+from tabgap.tables.table import MAX_CLASSES, Problem
+from tabgap.training.targets import require_free
+
+UNCHANGED = "unchanged"
+"""The name of the prior as it is, among its changes."""
+# Training sets the shapes and the problem, and the last three do not change what is drawn.
+_NOT_TRIED = {"rng", "rows", "columns", "seed", "min_features", "max_features", "regression"}
+_NOT_TRIED |= {"interpolate", "replay_small", "multiclass_ordered_prob"}
+
+Kind = Literal["parameter", "drop", "edit", "columns", "mixture"]
+"""In the order in which they are laid on a prior, which is how each was measured."""
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    """Also the name of its recipe's file."""
+    kind: Kind
+    topic: str
+    """A search combines only changes of different topics."""
+    text: str
+    setting: Any
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.text[0].upper()}{self.text[1:]}."
+
+    @property
+    def needs_new_tables(self) -> bool:
+        """False if it can be tried on tables that the prior has already drawn."""
+        return self.kind not in ("drop", "edit")
+
+    def applied_to(self, prior: Source) -> Source:
+        match self.kind:
+            case "parameter":
+                assert isinstance(prior, Prior)
+                return prior.with_params(self.setting)
+            case "drop":
+                return Filter.of(prior, **self.setting)
+            case "edit":
+                return Edited.of(prior, edit=self.setting)
+            case "columns":
+                return Fitted.over(prior, self.setting)
+            case "mixture":
+                return Mixture.of([prior, self.setting])
+
+
+def with_changes(prior: Source, changes: Iterable[Change]) -> Source:
+    """A recipe's content takes the place of its file, which may be edited or replaced later."""
+    while isinstance(prior, Recipe):
+        prior = prior.content()
+    for change in sorted(changes, key=lambda change: get_args(Kind).index(change.kind)):
+        prior = change.applied_to(prior)
+    return prior
+
+
+def edits_for(problem: Problem) -> list[Change]:
+    return [
+        Change(name, "edit", edit.topic, f"in half of the tables, {edit.sentence}", name)
+        for name, edit in EDITS.items()
+        if edit.problem in (None, problem)
+    ]
+
+
+def mixtures_with(partners: Mapping[str, Source]) -> list[Change]:
+    return [
+        Change(f"mix_{name}", "mixture", "mixture", f"mix it with {name}, half and half", partner)
+        for name, partner in partners.items()
+    ]
+
+
+def parameter_changes(prior: Source, listed: Mapping[str, Sequence[Any]] | None) -> list[Change]:
+    """A change for each of the `listed` values, or else for values that are far from today's."""
+    if not isinstance(prior, Prior):
+        if listed:
+            raise TabgapError("parameters need a prior that is drawn now, and not saved tables")
+        return []
+    require_free(listed or ())
+    values = [(name, value) for name, values in (listed or {}).items() for value in values]
+    for name, value in values:
+        prior.with_params({name: value}).check()
+    changes: dict[str, Change] = {}
+    for parameter, value in _far_values(prior) if listed is None else values:
+        name = free_name(safe_name(f"set_{parameter}_to_{value}"), changes)
+        text = f"set {parameter} to {value}"
+        changes[name] = Change(name, "parameter", f"set {parameter}", text, {parameter: value})
+    return list(changes.values())
+
+
+def _far_values(prior: Prior) -> Iterator[tuple[str, Any]]:
+    """Large moves, because a short run cannot see a small one."""
+    for name, now in _parameters_of(prior).items():
+        values: list[Any] = []
+        if isinstance(now, bool):
+            values = [not now]
+        elif isinstance(now, int):
+            values = [now // 2 or now, 2 * now]
+        elif isinstance(now, float):
+            higher = 1 - (1 - now) / 3 if 0 <= now < 1 else 3 * now  # it may be a probability
+            values = [float(f"{value:.2g}") for value in (now / 3, higher)]
+        if name == "max_classes":
+            values = [value for value in values if value <= MAX_CLASSES]
+        for value in values:
+            if value != now and name not in _NOT_TRIED:
+                with suppress(ValueError):  # out of the parameter's range
+                    prior.with_params({name: value})
+                    yield name, value
+
+
+def _parameters_of(prior: Source) -> dict[str, Any]:
+    if isinstance(prior, Recipe):
+        return _parameters_of(prior.content())
+    if isinstance(prior, Wrapper):
+        inner = _parameters_of(prior.params.prior)
+        return {name: inner[name] for name in inner if name not in dict(prior.params)}
+    if isinstance(prior, PythonPrior):
+        return UserFunction.locate(prior.function).defaults() | prior.params
+    params = getattr(prior, "params", None)
+    return dict(params) if isinstance(params, Settings) else {}

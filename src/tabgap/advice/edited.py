@@ -1,0 +1,90 @@
+"""A prior with one of the edits laid on a share of its tables."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, Field
+
+from tabgap.advice.drawn import Drawn
+from tabgap.advice.edits import EDITS, SHARE
+from tabgap.errors import suggest
+from tabgap.priors.prior import AnyPrior, Sampler, as_frame
+from tabgap.recipes import Wrapper
+from tabgap.seeds import rng_for
+from tabgap.settings import Settings
+from tabgap.tables.source import Entry, Request
+from tabgap.tables.table import Table
+
+
+def _known_edit(name: str) -> str:
+    if name not in EDITS:
+        raise ValueError(f"unknown edit; {suggest(name, EDITS)}")
+    return name
+
+
+class EditedParams(Settings):
+    prior: AnyPrior
+    """A name, a corpus of the config, "module:function", a file or a config entry."""
+    edit: Annotated[str, AfterValidator(_known_edit)]
+    """The edit's name, such as `uneven_classes`. recipes.md lists them."""
+    share: float = Field(SHARE, ge=0, le=1)
+    """The share of the tables that get it."""
+
+
+class Edited(Wrapper):
+    """A prior whose tables are edited after they are drawn, as `advise` writes it.
+
+    A parameter that is not its own goes to the prior inside it.
+    """
+
+    kind = "edited"
+
+    params: EditedParams
+    """The prior, and the edit."""
+
+    def sampler(self) -> Sampler:
+        return partial(_draw_edited, self._samplers()[0], self.params)
+
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        return [
+            Entry(saved.id, partial(_load_edited, saved.load, self.params, request, saved.id))
+            for saved in self.params.prior.entries(request)
+        ]
+
+
+def _draw_edited(
+    sampler: Sampler, params: EditedParams, rng: np.random.Generator, rows: int, columns: int | None
+) -> pd.DataFrame:
+    # With a generator of its own, the edit leaves the other tables exactly as the prior draws them.
+    edit, (edit_rng,) = EDITS[params.edit], rng.spawn(1)
+    if edit_rng.random() >= params.share:
+        return sampler(rng, rows, columns)
+    features = columns and columns - 1
+    asked_rows, asked_features = edit.shape_needed(rows, features)
+    frame = sampler(rng, asked_rows, asked_features and asked_features + 1)
+    return _edited(frame, params.edit, edit_rng, rows, features)
+
+
+def _load_edited(
+    load: Callable[[], pd.DataFrame | Table], params: EditedParams, request: Request, id: str
+) -> pd.DataFrame | Table:
+    table, rng = load(), rng_for("edit", params.edit, request.corpus, id)
+    if rng.random() >= params.share:
+        return table
+    frame = table.to_frame() if isinstance(table, Table) else table
+    return _edited(frame, params.edit, rng, len(frame), None)
+
+
+def _edited(
+    frame: pd.DataFrame, name: str, rng: np.random.Generator, rows: int, features: int | None
+) -> pd.DataFrame:
+    table = Drawn.from_frame(frame, rng)
+    table = EDITS[name].laid_on(table, rng, rows, features) or table.first_rows(rows)
+    edited = as_frame(table.features.T, table.target)
+    edited.attrs["tags"] = frame.attrs.get("tags", {})
+    return edited

@@ -1,0 +1,73 @@
+"""The search of `improve`: which changes to combine, and whether the best combination holds."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from tabgap.advice.changes import Change
+from tabgap.errors import TabgapError
+from tabgap.seeds import seed_for
+from tabgap.tasks.metrics import METRICS
+from tabgap.tasks.task import Task
+from tabgap.training.statistics import crossed_difference, crossed_mean
+from tabgap.training.summary import grids_of, scored_by_all
+
+AS_IT_IS = "the prior as it is"
+
+
+def halves(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
+    """The tasks to search on, and those to confirm on. No source has tasks in both."""
+    sources = sorted({task.source for task in tasks}, key=lambda source: seed_for("half", source))
+    if len(sources) < 2:
+        raise TabgapError(
+            "improve needs 2 tasks of different data: to search on, and to confirm on"
+        )
+    searched = set(sources[::2])
+    return (
+        [task for task in tasks if task.source in searched],
+        [task for task in tasks if task.source not in searched],
+    )
+
+
+def combinations(ranked: pd.DataFrame, changes: Mapping[str, Change]) -> list[list[str]]:
+    """The best change, the best two, and so on. They all gained, and differ in topic."""
+    best_of_topic = {changes[ranked.change[0]].topic: ranked.change[0]}
+    for name in ranked.change[ranked.gain > 0]:
+        best_of_topic.setdefault(changes[name].topic, name)
+    names = list(best_of_topic.values())
+    return [names[:count] for count in range(1, len(names) + 1)]
+
+
+def confirmation(
+    scores: pd.DataFrame,
+    seen: Mapping[str, pd.DataFrame],
+    sources: pd.Series,
+    metric: str,
+    winner: str,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for the prior and one for the `winner`, and the tasks that neither counts."""
+    tasks, left_out = scored_by_all(scores, seen)
+    before, after = grids_of(scores, metric, tasks).values()
+    labels = sources[tasks].to_numpy()
+    rows = [
+        {"step": step, "tasks": len(grid), "seeds": grid.shape[1]}
+        | crossed_mean(grid, labels).columns("score", METRICS[metric].bounds)
+        for step, grid in ((AS_IT_IS, before), (winner, after))
+    ]
+    gain = crossed_difference(after, before, labels)
+    rows[1] |= gain.columns("gain") | {"detectable": gain.detectable}
+    return pd.DataFrame(rows), left_out
+
+
+def crossed(
+    scores: pd.DataFrame, seen: Mapping[str, pd.DataFrame], sources: pd.Series, metric: str
+) -> dict[str, float]:
+    """Two priors' scores on one set of tasks, and the first's `lead` over the second."""
+    tasks, left_out = scored_by_all(scores, seen)
+    grids = grids_of(scores, metric, tasks)
+    first, second = grids.values()
+    return (
+        {"tasks": len(tasks), "failed": len(left_out)}
+        | {name: float(grid.mean()) for name, grid in grids.items()}
+        | crossed_difference(first, second, sources[tasks].to_numpy()).columns("lead")
+    )

@@ -1,0 +1,60 @@
+"""The settings of the studies `advise` and `improve_prior`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from tabgap.tables.source import BUILT_IN_PRIORS
+from tabgap.training.settings import BUDGETS, ModelSettings
+from tabgap.training.targets import AnyBudget, Names, Training, of_config
+
+_BRANCH_SHARE = 1 / 6
+
+
+class Changing(Training):
+    """What the studies that try changes to a prior share."""
+
+    prior: str = "tabicl_v1"
+    """A built-in prior, or a corpus of the config."""
+    parameters: dict[str, list[Any]] | None = None
+    """Values to try for the prior's own parameters. By default, each number is tried lower and
+    higher, and each switch the other way."""
+    reference: str = "tabicl_v2"
+    """The prior that it is set beside."""
+
+    def corpora_named(self) -> dict[str, str]:
+        named = {"prior": self.prior, "reference": self.reference}
+        return {key: name for key, name in named.items() if name not in BUILT_IN_PRIORS}
+
+
+class AdviseSettings(Changing):
+    """What would make a prior train a better model?"""
+
+    budget: AnyBudget = Field("quick", validate_default=True)
+    """`quick`, `default`, `medium`, `large`, or keys that change the budget `default`."""
+
+
+class ImproveSettings(Changing):
+    """Search for changes to a prior that train a better model, and confirm the best."""
+
+    search: PositiveFloat = 30
+    """The most that trying the single changes may spend, in models of the budget's full length."""
+    mix_with: Names = ["tabgap_v2", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
+    """The priors that it is mixed with, half and half."""
+    columns_of: str | None = None
+    """A real corpus, such as `rdatasets_spare`, whose fitted kinds of column are tried too."""
+    part: Literal["tuning", "final"] = "tuning"
+    """Where the winner is confirmed. With `tuning`, the search gets half of the tuning tasks, and
+    the confirmation the others. Give `final` only once."""
+
+    @property
+    def screening_model(self) -> ModelSettings:
+        return min(self.model, BUDGETS["quick"].model, key=lambda model: model.steps)
+
+    def corpora_named(self) -> dict[str, str]:
+        fitted_to = {"columns_of": self.columns_of} if self.columns_of else {}
+        return super().corpora_named() | fitted_to | of_config("mix_with", self.mix_with)
+
+
+def branch_steps(model: ModelSettings) -> int:
+    return max(round(_BRANCH_SHARE * model.steps), 1)

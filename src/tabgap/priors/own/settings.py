@@ -1,0 +1,49 @@
+"""The settings of tabgap's own generator. Its two named priors differ only in these."""
+
+from pydantic import Field
+
+from tabgap.settings import Settings
+
+
+class TabgapV1Params(Settings):
+    max_classes: int = Field(10, ge=2)
+    """The most classes of a target."""
+    binary: float = Field(0.45, ge=0, le=1)
+    """The share of targets that have two classes."""
+    nonlinear: float = Field(0.85, ge=0, le=1)
+    """The share of targets with causes that depend on them in a nonlinear way."""
+    noise: float = Field(0.5, gt=0)
+    """A target's noise, over its signal. A table has from a third of this to three times it."""
+    grouped: float = Field(0.7, ge=0, le=1)
+    """The share of tables whose rows come in groups, such as the visits of one patient."""
+    derived: float = Field(0.25, ge=0, le=0.5)
+    """The mean share of columns that are worked out from other columns."""
+    missing: float = Field(0.5, ge=0, le=1)
+    """The share of tables that may have missing cells."""
+    regression: bool = False
+    """Draw continuous targets, and not classes."""
+
+
+class TabgapV2Params(TabgapV1Params):
+    quiet: float = Field(0.25, ge=0, le=1)
+    """The share of tables with very little noise."""
+    blocks: float = Field(0.4, ge=0, le=1)
+    """The share of tables whose columns come in correlated blocks, with hidden channels."""
+    clusters: float = Field(0.35, ge=0, le=1)
+    """The share of tables in which each class is several clusters of a hidden space."""
+    intricate: float = Field(0.12, ge=0, le=1)
+    """The share of tables whose target has fine detail, which takes many rows to learn."""
+    measured: float = Field(0.15, ge=0, le=1)
+    """The share of tables that hold only continuous measurements."""
+    designed: float = Field(0.12, ge=0, le=1)
+    """The share of tables that hold only independent categories, as a designed experiment does."""
+    varied: float = Field(0.5, ge=0, le=1)
+    """The share of tables that also use the mechanisms that `tabgap_v1` lacks."""
+    outliers: float = Field(0.35, ge=0, le=1)
+    """The share of tables whose noise has heavy tails."""
+    many_levels: float = Field(0.25, ge=0, le=1)
+    """The share of tables whose categories have up to 200 levels."""
+
+
+PARTS = tuple(name for name in TabgapV2Params.model_fields if name not in dict(TabgapV1Params()))
+"""What a table of `tabgap_v2` may have, and none of `tabgap_v1` has."""
