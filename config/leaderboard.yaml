@@ -1,6 +1,7 @@
 # For the `leaderboard` target: the field's open priors. docs/leaderboard.md says what to install.
 leaderboard:
   priors:
+    - tabgap_v2
     - tabgap_v1
     - tabicl_v1
     - tabicl_v2

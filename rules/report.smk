@@ -27,6 +27,8 @@ use rule job as build_section with:
             "reduce_fitted",
             "reduce_ablation",
             "compare_models",
+            "sum_up_advice",
+            "pick_winner",
             "join_leaderboard",
             "confirm_recipe",
             "pretrain_small_model",

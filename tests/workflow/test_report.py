@@ -22,6 +22,7 @@ SECTIONS = [
     "prior_ablation",
     "train",
     "leaderboard",
+    "advise",
     "improve_prior",
 ]
 SMOKE = ["--configfile", "config/smoke.yaml"]
@@ -61,6 +62,7 @@ def test_the_tables_have_their_columns_and_no_gaps(smoke):
         "prior_ablation": "prior gap_auc model_auc difference difference_low",
         "train_results": "prior score score_low score_high log_skill auc win_rate mean_rank",
         "leaderboard": "prior score regression_score gap_columns reach learnable ms_per_table",
+        "advise_advice": "change sentence gain gain_low gain_high outcome",
         "improve_steps": "step score score_low",
         "correlation": "benchmark representation measure n r p p_adjusted detectable_r",
     }

@@ -29,7 +29,7 @@ class EditedParams(Settings):
     prior: AnyPrior
     """A name, a corpus of the config, "module:function", a file or a config entry."""
     edit: Annotated[str, AfterValidator(_known_edit)]
-    """The edit's name, such as `uneven_classes`. recipes.md lists them."""
+    """The edit's name, such as `uneven_classes`. design.md lists them."""
     share: float = Field(SHARE, ge=0, le=1)
     """The share of the tables that get it."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ class Branches:
 
     gains: Mapping[str, pd.DataFrame]
     """By change, tasks × seeds of its lead over the unchanged prior. Higher is better."""
-    failures: Mapping[str, str]
+    failures: dict[str, str]
     """Why each other change has no gain."""
     unchanged: pd.DataFrame
     sources: pd.Series
@@ -127,4 +128,5 @@ def weak_kinds(
             | {"examples": ", ".join(losses[tasks].nlargest(_EXAMPLES).index)}
             | {"mend": "".join(best.change), "mend_gain": best.gain.max()}
         )
-    return pd.DataFrame(sorted(rows, key=lambda row: (row["kind"] != "all", -row["loss"])))
+    *of_kinds, overall = rows
+    return pd.DataFrame([overall, *sorted(of_kinds, key=itemgetter("loss"), reverse=True)])

@@ -1,6 +1,7 @@
 """The search of `improve`: which changes to combine, and whether the best combination holds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -11,8 +12,6 @@ from tabgap.tasks.metrics import METRICS
 from tabgap.tasks.task import Task
 from tabgap.training.statistics import crossed_difference, crossed_mean
 from tabgap.training.summary import grids_of, scored_by_all
-
-AS_IT_IS = "the prior as it is"
 
 
 def halves(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
@@ -38,36 +37,37 @@ def combinations(ranked: pd.DataFrame, changes: Mapping[str, Change]) -> list[li
     return [names[:count] for count in range(1, len(names) + 1)]
 
 
-def confirmation(
-    scores: pd.DataFrame,
-    seen: Mapping[str, pd.DataFrame],
-    sources: pd.Series,
-    metric: str,
-    winner: str,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for the prior and one for the `winner`, and the tasks that neither counts."""
-    tasks, left_out = scored_by_all(scores, seen)
-    before, after = grids_of(scores, metric, tasks).values()
-    labels = sources[tasks].to_numpy()
-    rows = [
-        {"step": step, "tasks": len(grid), "seeds": grid.shape[1]}
-        | crossed_mean(grid, labels).columns("score", METRICS[metric].bounds)
-        for step, grid in ((AS_IT_IS, before), (winner, after))
-    ]
-    gain = crossed_difference(after, before, labels)
-    rows[1] |= gain.columns("gain") | {"detectable": gain.detectable}
-    return pd.DataFrame(rows), left_out
+@dataclass(frozen=True)
+class Evidence:
+    """The scores of two priors' models on one set of tasks."""
 
+    scores: pd.DataFrame
+    """A row for each `prior`, `seed` and `task`."""
+    seen: Mapping[str, pd.DataFrame]
+    sources: pd.Series
+    metric: str
 
-def crossed(
-    scores: pd.DataFrame, seen: Mapping[str, pd.DataFrame], sources: pd.Series, metric: str
-) -> dict[str, float]:
-    """Two priors' scores on one set of tasks, and the first's `lead` over the second."""
-    tasks, left_out = scored_by_all(scores, seen)
-    grids = grids_of(scores, metric, tasks)
-    first, second = grids.values()
-    return (
-        {"tasks": len(tasks), "failed": len(left_out)}
-        | {name: float(grid.mean()) for name, grid in grids.items()}
-        | crossed_difference(first, second, sources[tasks].to_numpy()).columns("lead")
-    )
+    def confirmation(self, winner: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A row for the prior and one for the `winner`, and the tasks that neither counts."""
+        tasks, left_out = scored_by_all(self.scores, self.seen)
+        before, after = grids_of(self.scores, self.metric, tasks).values()
+        sources = self.sources[tasks].to_numpy()
+        rows = [
+            {"step": step, "tasks": len(grid), "seeds": grid.shape[1]}
+            | crossed_mean(grid, sources).columns("score", METRICS[self.metric].bounds)
+            for step, grid in (("the prior as it is", before), (winner, after))
+        ]
+        gain = crossed_difference(after, before, sources)
+        rows[1] |= gain.columns("gain") | {"detectable": gain.detectable}
+        return pd.DataFrame(rows), left_out
+
+    def lead(self) -> dict[str, float]:
+        """Each prior's score, and the first's `lead` over the second."""
+        tasks, left_out = scored_by_all(self.scores, self.seen)
+        grids = grids_of(self.scores, self.metric, tasks)
+        first, second = grids.values()
+        return (
+            {"tasks": len(tasks), "failed": len(left_out)}
+            | {name: float(grid.mean()) for name, grid in grids.items()}
+            | crossed_difference(first, second, self.sources[tasks].to_numpy()).columns("lead")
+        )

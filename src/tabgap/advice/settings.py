@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat
 
 from tabgap.tables.source import BUILT_IN_PRIORS
-from tabgap.training.settings import BUDGETS, ModelSettings
+from tabgap.training.settings import BUDGETS, LoopSettings, ModelSettings
 from tabgap.training.targets import AnyBudget, Names, Training, of_config
 
 _BRANCH_SHARE = 1 / 6
@@ -56,5 +56,5 @@ class ImproveSettings(Changing):
         return super().corpora_named() | fitted_to | of_config("mix_with", self.mix_with)
 
 
-def branch_steps(model: ModelSettings) -> int:
+def branch_steps(model: LoopSettings) -> int:
     return max(round(_BRANCH_SHARE * model.steps), 1)

@@ -164,8 +164,9 @@ def sample(
         for entry in takewhile(lambda _: len(tables) < n, entries):
             try:
                 drawn = entry.load()
+                tags = getattr(drawn, "attrs", {}).get("tags", {})
                 tables.append(pd.DataFrame(drawn))
-                tables[-1].attrs = {HAS_TARGET: True, "tags": drawn.attrs.get("tags", {})}
+                tables[-1].attrs = {HAS_TARGET: True, "tags": tags}
             except UnusableTable as error:
                 warnings.warn(f"draw {entry.id} is replaced: {error}", stacklevel=2)
             progress.report("drawing", len(tables), n)
@@ -292,7 +293,7 @@ def diagnose(
     params: Mapping[str, Any] | None = None,
     own_shapes: bool = False,
 ) -> pd.DataFrame:
-    """Say what to change in a prior, so that its tables are more like real ones.
+    """Say how a prior's tables differ from real ones. `advise` says what helps training.
 
     Parameters
     ----------

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pydantic_core import to_jsonable_python
@@ -24,7 +24,7 @@ from tabgap.tasks.suites import suite_entry
 from tabgap.training.targets import Training, has_parameter, require_free
 from tabgap.training.verdict import CAVEAT, TABLES, Verdict
 
-Tasks = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
+Tasks: TypeAlias = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 Runner = Callable[[Mapping[str, Any], Sequence[str]], None]
 """Runs the workflow with some keys laid over the config, and with these arguments."""
 

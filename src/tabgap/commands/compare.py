@@ -54,7 +54,7 @@ def compare(
     cores: Annotated[str, typer.Option(help="How many cores to use.")] = "all",
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Compare a prior A with real tables B, and say what to change. Or rank several priors.
+    """Compare a prior A with real tables B, and say what differs. Or rank several priors.
 
     config/config.yaml applies, which `tabgap init` writes.
     """

@@ -77,7 +77,7 @@ def as_text(answer: dict[str, Any]) -> str:
 
 
 def _advice(answer: dict[str, Any]) -> list[str]:
-    """What each version mended and broke, and then what is left to change in the last one."""
+    """What each version mended and broke, and then what still differs in the last one."""
     blocks = []
     if answer.get("changes"):
         changes = pd.DataFrame(answer["changes"])
@@ -90,4 +90,4 @@ def _advice(answer: dict[str, Any]) -> list[str]:
     last = found.prior.iloc[-1]
     advice = verdict.advice(found[found.prior == last])
     points = [f"{number}. {text}" for number, text in enumerate(advice, 1)]
-    return [*blocks, "\n  ".join([f"What to change in {last}, largest first:", *points])]
+    return [*blocks, "\n  ".join([f"How {last} differs, largest first:", *points])]

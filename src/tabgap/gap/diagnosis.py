@@ -1,4 +1,4 @@
-"""What differs between two sets of tables, as sentences that say what to change."""
+"""What differs between two sets of tables, as sentences."""
 
 from collections.abc import Mapping
 

@@ -11,7 +11,7 @@ from tabgap.gap.results import REPLAYS, replay_notice
 NO_DIFFERENCE_IN_TRAITS = "No trait differs both clearly and by enough to matter."
 CAVEAT = (
     "The features describe what kind of table it is, and cannot see drift in values. "
-    "Closer does not mean better: `tabgap train` says which prior trains the better model."
+    "Closer does not mean better: `tabgap advise` measures which changes train a better model."
 )
 WIDE = 0.25
 """An AUC interval wider than this says little."""
@@ -102,8 +102,11 @@ def coverage_sentence(results: pd.DataFrame, a: str, b: str) -> str:
 
 
 def advice(diagnosis: pd.DataFrame, most: int = 5) -> list[str]:
-    """The largest differences of one pair, each with what to do about it."""
-    return [f"{row.sentence}. {row.hint}" for row in diagnosis[:most].itertuples()]
+    """The largest differences of one pair, each with what would narrow it."""
+    return [
+        f"{row.sentence}. To look alike: {row.hint[0].lower()}{row.hint[1:]}"
+        for row in diagnosis[:most].itertuples()
+    ]
 
 
 def learnable_sentences(learnable: pd.DataFrame) -> list[str]:

@@ -196,14 +196,14 @@ def confirm_recipe(
     tested: Mapping[str, Tested],
     metric: str,
 ) -> None:
-    from tabgap.advice.search import confirmation, crossed
+    from tabgap.advice.search import Evidence
 
-    def evidence(tasks: AnyPath, trained: Mapping[str, Trained]) -> tuple:
-        return task_scores(trained, tasks, metric), read_seen(trained), TaskFiles(tasks).sources()
+    def evidence(tasks: AnyPath, trained: Mapping[str, Trained]) -> Evidence:
+        scores, sources = task_scores(trained, tasks, metric), TaskFiles(tasks).sources()
+        return Evidence(scores, read_seen(trained), sources, metric)
 
-    winner = stored.read_json(picked["winner"])
-    steps, left_out = confirmation(*evidence(tasks, trained), metric, winner)
-    cross = [{"on": name} | crossed(*evidence(*tested[name]), metric) for name in tested]
+    steps, left_out = evidence(tasks, trained).confirmation(stored.read_json(picked["winner"]))
+    cross = [{"on": name} | evidence(*tested[name]).lead() for name in tested]
     context.publish(
         improve_steps=steps, improve_left_out=left_out, improve_cross=pd.DataFrame(cross)
     )

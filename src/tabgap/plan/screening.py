@@ -4,13 +4,11 @@ The prior and the reference are first trained as in any study. Each of the prior
 on for a few steps under every change, with tables from a fresh pool.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tabgap import stored
 from tabgap.advice.changes import UNCHANGED, Change, with_changes
@@ -21,16 +19,20 @@ from tabgap.plan.study import Setup, Study, Trained, Trainee, drawing_needs, pla
 from tabgap.runs.job import Context, File, Needs
 from tabgap.stored import AnyPath
 from tabgap.tables.source import Source
-from tabgap.tables.table import Problem
+from tabgap.tables.table import Problem, Table
 from tabgap.tasks.prepared import TaskFiles
 from tabgap.training import prior_tables
 from tabgap.training.settings import TrainingTables
+
+if TYPE_CHECKING:
+    from tabgap.advice.findings import Branches
 
 OWN, REFERENCE = "own", "reference"
 _POOL_SEEDS = 10_000
 """Added to a model's seed, so that its pool holds tables that it has not seen."""
 _POOL_SHARE = 1.5
 _JOBS_A_SEED = 2
+_BRANCHES = "tabgap.advice.branches"
 _SHARD, _FAILURE = "tables.parquet", "failure.txt"
 
 
@@ -50,9 +52,10 @@ class Candidate:
         if not (self.chosen and self.parts):
             return with_changes(self.prior, self.changes)
         known = by_name(self.changes, self.parts)
-        for names in stored.read_json(self.chosen)[self.position :][:1]:
-            return with_changes(self.prior, [known[name] for name in names])
-        return None
+        lists = stored.read_json(self.chosen)
+        if self.position >= len(lists):
+            return None
+        return with_changes(self.prior, [known[name] for name in lists[self.position]])
 
 
 def by_name(changes: Sequence[Change], parts: AnyPath) -> dict[str, Change]:
@@ -71,7 +74,7 @@ class Screened:
     scores: Sequence[AnyPath]
     tasks: AnyPath
 
-    def branches(self, metric: str, further: Sequence[AnyPath] = ()) -> Any:
+    def branches(self, metric: str, further: Sequence[AnyPath] = ()) -> "Branches":
         from tabgap.advice.findings import Branches
 
         seen = stored.read_frames([files.seen for files in self.trained.values()]).task
@@ -165,9 +168,6 @@ class Screening:
         return replace(needs, minutes=5 * needs.minutes, imports=(*needs.imports, _BRANCHES))
 
 
-_BRANCHES = "tabgap.advice.branches"
-
-
 def partners_in(changes: Sequence[Change]) -> list[Source]:
     return [change.setting for change in changes if change.kind == "mixture"]
 
@@ -231,22 +231,22 @@ def try_changes(
 
     tables, known = Pool(pool, setup.model, seed, setup.problem), read_examined([examined])
 
-    def drawn_tables(folder: Path) -> Any:
+    def drawn_tables(folder: Path) -> list[Table]:
         if (folder / _FAILURE).exists():
             raise TabgapError((folder / _FAILURE).read_text("utf-8"))
         return tables.replaced_by(folder / _SHARD)
 
-    branches: dict[str, Any] = {}
+    branches: dict[str, Callable[[], Sequence[Table]]] = {}
     if parts:
         drops = [part.change for part in read_parts(parts) if not part.not_tried]
-        branches[UNCHANGED] = tables.tables.values
+        branches[UNCHANGED] = lambda: list(tables.tables.values())
         for change in (*edits, *drops):
             branches[change.name] = partial(tables_with, change, tables, known)
     for name, folder in drawn.items():
-        if any(Path(folder).glob("[!.]*")):
+        if Path(folder, _SHARD).exists() or Path(folder, _FAILURE).exists():
             branches[name] = partial(drawn_tables, Path(folder))
     shard, shards = share
-    scores: pd.DataFrame = score_branches(
+    scores = score_branches(
         dict(list(branches.items())[shard::shards]),
         tables,
         setup.learner,

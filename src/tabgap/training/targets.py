@@ -128,6 +128,7 @@ class LeaderboardSettings(TrainSettings):
 
     priors: Names = Field(
         [
+            "tabgap_v2",
             "tabgap_v1",
             "tabicl_v1",
             "tabicl_v1_mlp",

@@ -210,7 +210,7 @@ class _GrowingTable:
             spread = np.ones(1)
         else:
             a_class = int(log_uniform(rng, 1, 9))
-            cluster = self.target * a_class + rng.integers(a_class, size=self.rows)
+            cluster = self.target.astype(int) * a_class + rng.integers(a_class, size=self.rows)
             places = rng.normal(size=(channels, cluster.max() + 1))[:, cluster]
             spread = rng.lognormal(0, 0.4, (channels, cluster.max() + 1))[:, cluster]
         spread = spread * self.target_noise * log_uniform(rng, 0.6, 3) * channels**0.25
@@ -304,7 +304,7 @@ class _GrowingTable:
         weights = rng.lognormal(0, rng.uniform(0, 1.2), (len(inputs), 1))
         inputs *= weights / np.sqrt((weights * weights).mean())
         if rng.random() < nonlinear:
-            mechanism = self.mechanisms[rng.integers(len(self.mechanisms))]
+            mechanism = self.mechanisms[int(rng.integers(len(self.mechanisms)))]
             inputs, name = mechanism(rng, inputs), mechanism.__name__
         return standardised(rng.normal(size=(count, len(inputs))) @ inputs), name
 
