@@ -1,7 +1,7 @@
 # In: the prior that `advise` names. `improve_prior` uses the rules of the screening too.
 # Out: advised/<change>.yaml, and tables/advise_advice.csv with its companions.
 
-SCREENED = (*TRAINED, *TASKS, "examine_pool.examined", "list_parts.parts", "try_changes.scores")
+SCREENED = (*TRAINED, "examine_pool.examined", "list_parts.parts", "try_changes.scores")
 
 
 localrules:
@@ -79,7 +79,7 @@ use rule job as try_changes with:
 # Rank the changes, write their recipes, and say where the prior is weak.
 use rule job as sum_up_advice with:
     input:
-        screened=planned(*SCREENED),
+        screened=planned(*SCREENED, "prepare_tasks.tasks"),
     output:
         **tables("advice", "not_tried", "weak", "parts", "tasks", "left_out", prefix="advise_"),
         recipes=directory("<results>/advised"),

@@ -28,7 +28,7 @@ use rule job as halve_tasks with:
 # Choose which of the changes to try together.
 use rule job as combine_changes with:
     input:
-        screened=planned(*SCREENED),
+        screened=planned(*SCREENED, *TASKS),
         changes=planned("learn_prior.prior"),
     output:
         chosen="<results>/improving/combinations.json",
@@ -39,7 +39,7 @@ use rule job as combine_changes with:
 # Write the best change or combination as a recipe.
 use rule job as pick_winner with:
     input:
-        screened=planned(*SCREENED),
+        screened=planned(*SCREENED, *TASKS),
         candidate=planned("learn_prior.prior", "list_parts.parts", "combine_changes.chosen"),
         combined=planned("try_changes.scores"),
     output:

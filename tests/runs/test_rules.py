@@ -28,11 +28,13 @@ CONFIGS = [
         "pairs": [["tabicl", "t4"]],
         "performance": {"prior": "tabicl_shaped", "benchmarks": {"a": {"source": "tabarena"}}},
         "train": STUDY | {"priors": ["saved", "forest"]},
-        "improve_prior": STUDY,
+        "advise": STUDY,
+        "improve_prior": STUDY | {"columns_of": "rdatasets_spare"},
     },
     {
         "performance": {"model": "small", "prior": "tabicl"},
         "leaderboard": {"with_regression": True},
+        "improve_prior": {"part": "final"},
     },
 ]
 """Between them, they give each rule every input that it can have."""
@@ -85,7 +87,9 @@ def test_a_rules_inputs_are_those_of_its_jobs(jobs, rules):
                 assert file.name in dict(rules[maker].output.items())
                 is_taken_whole = maker in declared.get(place, ())
                 read[place].add(maker if is_taken_whole else f"{maker}.{file.name}")
-    assert declared == read, "an input that only some configs give needs one of those in CONFIGS"
+    differing = {place: declared.get(place, set()) ^ read[place] for place in {*declared, *read}}
+    differing = {place: outputs for place, outputs in differing.items() if outputs}
+    assert not differing, "an input that only some configs give needs one of those in CONFIGS"
 
 
 def test_a_run_is_told_the_input_that_a_rule_lacks(jobs, rules):

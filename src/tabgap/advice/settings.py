@@ -1,12 +1,12 @@
 """The settings of the studies `advise` and `improve_prior`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from tabgap.tables.source import BUILT_IN_PRIORS
 from tabgap.training.settings import BUDGETS, LoopSettings, ModelSettings
-from tabgap.training.targets import AnyBudget, Names, Training, of_config
+from tabgap.training.targets import Annotated, AnyBudget, Names, Training, of_config
 
 _BRANCH_SHARE = 1 / 6
 
@@ -27,11 +27,23 @@ class Changing(Training):
         return {key: name for key, name in named.items() if name not in BUILT_IN_PRIORS}
 
 
+def _over_quick(given: Any) -> Any:
+    return _laid_over(BUDGETS["quick"].plain(), given)
+
+
+def _laid_over(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _laid_over(under.get(key), over[key]) for key in over}
+
+
 class AdviseSettings(Changing):
     """What would make a prior train a better model?"""
 
-    budget: AnyBudget = Field("quick", validate_default=True)
-    """`quick`, `default`, `medium`, `large`, or keys that change the budget `default`."""
+    budget: Annotated[AnyBudget, BeforeValidator(_over_quick)] = Field(
+        "quick", validate_default=True
+    )
+    """`quick`, `default`, `medium`, `large`, or keys that change `quick`."""
 
 
 class ImproveSettings(Changing):
