@@ -163,5 +163,5 @@ def test_changing_one_key_of_a_part_leaves_its_other_defaults():
     config = load_config([], {"advise": {"budget": {"model": {"tables": {"rows": 99}}}}})
     model = config.advise.model
     assert (model.tables.rows, model.tables.count, model.steps) == (99, 100, 300)  # of `quick`
-    found = list(parts(load_config([], {"advise": {"budget": "default"}})))
+    found = list(parts((key, part) for key, part in config if key != "advise"))
     assert len(found) > 15 and [part for part in found if part != type(part)()] == []

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from tabgap.tables.source import BUILT_IN_PRIORS
 from tabgap.training.settings import BUDGETS, LoopSettings, ModelSettings
-from tabgap.training.targets import Annotated, AnyBudget, Names, Training, of_config
+from tabgap.training.targets import AnyBudget, Names, Training, of_config
 
 _BRANCH_SHARE = 1 / 6
 
