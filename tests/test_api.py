@@ -36,10 +36,10 @@ def test_a_function_against_a_name_gives_every_feature_set_and_the_three_parts(r
 
 @pytest.mark.slow
 def test_importances_have_names_and_meanings(result):
-    own = result.importances.query("feature_set == 'full'").set_index("feature")
-    assert own.meaning.to_dict() == tabgap.feature_names("full")
-    assert own.importance.sum() == pytest.approx(1)
-    assert not own.meaning.str.contains("_").any()
+    full = result.importances.query("feature_set == 'full'").set_index("feature")
+    assert full.meaning.to_dict() == tabgap.feature_names("full")
+    assert full.importance.sum() == pytest.approx(1)
+    assert not full.meaning.str.contains("_").any()
 
 
 @pytest.mark.parametrize("name", FIGURES)
@@ -126,6 +126,6 @@ def test_loaded_tables_heed_the_same_arguments_as_their_name(tmp_path):
 
 
 def test_a_target_of_one_class_counts_as_not_learnable():
-    tables = [(X, y & (at % 4 == 0)) for at, (X, y) in enumerate(pairs(0))]
+    tables = [(X, y & (n % 4 == 0)) for n, (X, y) in enumerate(pairs(0))]
     result = tabgap.compare(tables, pairs(1), feature_sets=["task"], rounds=2, families=False)
     assert result.samples[0] == 40 and result.learnable.share_prior.iloc[0] == 0.25

@@ -133,12 +133,14 @@ def test_planning_a_run_loads_no_heavy_library(project):
 def test_the_conda_environment_has_each_dependency_at_its_pin_and_no_cuda():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     names = {
-        each.name
-        for each in map(Requirement, declared)
-        if not each.marker or each.marker.evaluate()
+        package.name
+        for package in map(Requirement, declared)
+        if not package.marker or package.marker.evaluate()
     }
     *conda, _, pip = yaml.safe_load((ROOT / "envs/tabgap.yaml").read_text())["dependencies"][1:]
-    pins = [each.replace("pytorch-cpu", "torch").replace("=", "==") for each in conda] + pip["pip"]
+    pins = [package.replace("pytorch-cpu", "torch").replace("=", "==") for package in conda] + pip[
+        "pip"
+    ]
     assert set(pins) <= set((ROOT / "envs/pins.txt").read_text().splitlines())
     missing = names - {pin.partition("==")[0] for pin in pins}
     assert missing == {"snakemake", "snakemake-executor-plugin-slurm"}

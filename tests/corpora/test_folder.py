@@ -63,7 +63,7 @@ def test_a_long_file_is_cut_as_its_frame_is(tmp_path):
 
 
 def test_a_cut_frame_keeps_its_rows_positions_and_its_changes(tmp_path):
-    (tmp_path / "t.csv").write_text("Title\nat,n\n" + "".join(f"{at},1\n" for at in range(6000)))
+    (tmp_path / "t.csv").write_text("Title\nat,n\n" + "".join(f"{n},1\n" for n in range(6000)))
     frame = folder(tmp_path).entries(Request("test", 0))[0].load()
     assert len(frame) == 512
     assert frame.index.tolist() == frame["at"].tolist()

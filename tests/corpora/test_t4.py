@@ -63,7 +63,7 @@ def test_a_folder_corpus_of_the_same_zips_agrees(tmp_path):
     odd = parquet(kind=["max", "mean", "NA", "Total"], n=[1, 2, None, 3])
     (tmp_path / "chunk-0.zip").write_bytes(zipped({"a__1.parquet": long, "b__2.parquet": odd}))
     sources = t4(path=tmp_path), parse_source({"source": "folder", "path": tmp_path})
-    ours, theirs = ([e.load() for e in each.entries(Request("test", 1))] for each in sources)
+    ours, theirs = ([e.load() for e in source.entries(Request("test", 1))] for source in sources)
     for frame, other in zip(ours, theirs, strict=True):
         assert frame.equals(other)
         assert frame.attrs == other.attrs
@@ -79,10 +79,10 @@ def chunks():
     return {
         f"chunk-000{chunk}.zip": zipped(
             {
-                f"chunk-000{chunk}/{chunk}-{at}__id.parquet": parquet(
+                f"chunk-000{chunk}/{chunk}-{number}__id.parquet": parquet(
                     a=rng.random(1000), b=rng.random(1000)
                 )
-                for at in range(100)
+                for number in range(100)
             }
         )
         for chunk in range(3)

@@ -28,7 +28,8 @@ def test_the_list_gives_each_table_a_source_at_a_commit():
 
 def test_a_build_gives_the_listed_tables_or_says_which_it_cannot(tmp_path):
     def answer(request):
-        asked.append(name := unquote(request.path).removeprefix("/ann/data/abc/"))
+        name = unquote(request.path).removeprefix("/ann/data/abc/")
+        asked.append(name)
         request.reply(b"", 503) if name in down else request.reply(SOURCES[name][0])
 
     tables = pd.DataFrame(

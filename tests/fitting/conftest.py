@@ -12,7 +12,7 @@ from tabgap.tables.source import Request, parse_source
 
 
 def build(name, source, entries):
-    records = (to_record(source, 64, each) for each in entries)
+    records = (to_record(source, 64, entry) for entry in entries)
     return Corpus.of_records(name, records, families=not source.is_synthetic)
 
 
@@ -45,5 +45,6 @@ def saved(real, parts, forest, tmp_path_factory):
     model, _ = fit_prior(
         guarded, parts, forest, [40], FEATURE_SETS["full"], ComparisonSettings(), 64, 0
     )
-    model.save(path := tmp_path_factory.mktemp("fitted") / "prior.json")
+    path = tmp_path_factory.mktemp("fitted") / "prior.json"
+    model.save(path)
     return path

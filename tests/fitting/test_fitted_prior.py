@@ -58,7 +58,8 @@ def with_origin(saved, path, **origin):
 
 
 def test_a_task_whose_file_a_prior_was_fitted_to_is_not_scored(saved, forest, tmp_path):
-    (folder := tmp_path / "tables").mkdir()
+    folder = tmp_path / "tables"
+    folder.mkdir()
     long = pd.DataFrame(np.random.default_rng(0).normal(size=(21_000, 2)), columns=["a", "b"])
     long.assign(target=long.a + long.b > 0).to_csv(folder / "long.csv", index=False)
     load_wine(as_frame=True).frame.to_csv(folder / "wine.csv", index=False)
@@ -143,9 +144,11 @@ def test_a_sample_has_what_real_tables_have_and_follows_its_seed(saved):
 
 def test_the_guides_example(saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (folder := tmp_path / "results/fitted/rdatasets/split-0").mkdir(parents=True)
+    folder = tmp_path / "results/fitted/rdatasets/split-0"
+    folder.mkdir(parents=True)
     shutil.copy(saved, folder)
-    exec(*blocks("docs/fitted-prior.md", "python"), names := {})
+    names = {}
+    exec(*blocks("docs/fitted-prior.md", "python"), names)
     assert len(names["tables"]) == 5 and names["X"].shape == (4, 128, 100)
 
 
@@ -176,7 +179,8 @@ def test_a_redraw_replaces_targets_that_resemble_no_column(saved, tmp_path, monk
 def test_a_file_alone_cannot_name_code_to_run(saved, tmp_path):
     document = json.loads(saved.read_text())
     document["content"]["base"] = {"source": "python", "function": "os:system"}
-    (path := tmp_path / "prior.json").write_text(json.dumps(document))
+    path = tmp_path / "prior.json"
+    path.write_text(json.dumps(document))
     with pytest.raises(TabgapError, match="not trusted to run code"):
         tabgap.sample(path, 1)
     path.write_text(json.dumps(document | {"content": {"base": {}}}))
@@ -220,8 +224,9 @@ def test_a_task_that_the_fit_saw_is_left_out_whatever_its_name(real, parts, tmp_
     tasks = {name: as_task(table, name, TaskLimits()) for name, table in tasks.items()}
     assert find_copies(tasks.items(), [("a", seen)]) == {"renamed": "a"}
 
-    write_shard([Record(*item) for item in tasks.items()], path := tmp_path / "tasks.parquet")
-    records = {each.id: each for each in unseen_tasks(real, parts, {"b": path}, 20, TaskLimits())}
+    path = tmp_path / "tasks.parquet"
+    write_shard([Record(*item) for item in tasks.items()], path)
+    records = {task.id: task for task in unseen_tasks(real, parts, {"b": path}, 20, TaskLimits())}
     assert "which the fit saw" in records.pop("b/renamed").reason
     assert records.pop("b/new").table
     tables = [id.removeprefix("test part/").partition(":")[0] for id in records]
@@ -236,7 +241,9 @@ def test_a_table_of_categories_counts_as_seen_and_a_shared_name_does_not():
     }
     tasks = {name: as_task(frame, name, TaskLimits()) for name, frame in frames.items()}
     seen = {"mine/cars of 1997.csv": frames["car"], "mine/Zoo.csv.gz": pd.DataFrame(np.eye(70))}
-    found = find_copies(tasks.items(), [(id, Table.from_frame(each)) for id, each in seen.items()])
+    found = find_copies(
+        tasks.items(), [(id, Table.from_frame(frame)) for id, frame in seen.items()]
+    )
     assert len(tasks) == 4
     assert found == {"car": "mine/cars of 1997.csv"}
 
@@ -246,7 +253,7 @@ def test_the_fit_and_the_validation_give_the_numbers_of_the_api(
     real, parts, base, forest, saved, tmp_path
 ):
     sets, settings = (
-        {of: FEATURE_SETS[of] for of in ("full", "task")},
+        {name: FEATURE_SETS[name] for name in ("full", "task")},
         ComparisonSettings(bootstrap_rounds=2),
     )
     names, keywords = ["n", "auc", "reach", "recall"], {"feature_sets": ["full"], "rounds": 2}
@@ -256,11 +263,11 @@ def test_the_fit_and_the_validation_give_the_numbers_of_the_api(
 
     # Tables of one length, numbers alone, and no families, so that frames lose nothing.
     other = build("other", forest, forest.entries(Request("other", 60, [(64, 5)])))
-    own = build("own", forest, forest.entries(Request("own", 20, [(64, 5)])))
+    prior = build("own", forest, forest.entries(Request("own", 20, [(64, 5)])))
     halves = pd.Series(["fit", "fit", "test"] * 20, other.index.index)
-    fit = evaluate(other, halves, own, forest, sets, settings, 64, 0)[0].summary()
+    fit = evaluate(other, halves, prior, forest, sets, settings, 64, 0)[0].summary()
     test = as_frames(other.load(halves.index[halves == "test"]))
-    expected = tabgap.compare(as_frames(own.load()), test, **keywords)
+    expected = tabgap.compare(as_frames(prior.load()), test, **keywords)
     assert fit[names].iloc[0].equals(expected[names].iloc[0])
 
     repeat = Repeat(forest, other, sets["full"], settings, 0, 0, 60)

@@ -24,7 +24,8 @@ IRIS = as_task(load_iris(as_frame=True).frame, "iris", TaskLimits())
 
 
 def pretrain(prior, settings, seed, path):
-    draw_shard(prior, settings.tables, seed, shard := path.with_suffix(".parquet"))
+    shard = path.with_suffix(".parquet")
+    draw_shard(prior, settings.tables, seed, shard)
     return train_model(settings.learner, [shard], settings, seed, path)
 
 
@@ -139,7 +140,7 @@ def test_embeddings_under_the_released_architecture(design, tmp_path):
 
 def test_the_column_embedding_is_the_mean_over_real_columns(trained):
     checkpoint = Checkpoint(trained[0])
-    alone = [embed(checkpoint, IRIS.with_columns(np.array([at, 4])))[0] for at in range(4)]
+    alone = [embed(checkpoint, IRIS.with_columns(np.array([n, 4])))[0] for n in range(4)]
     (row,) = embed_all(checkpoint, [("iris", IRIS)], "cpu").itertuples()
     np.testing.assert_allclose(row.tabicl_columns, np.mean(alone, axis=0), atol=1e-5)
     assert np.abs(row.tabicl_columns).max() < 20  # the CLS slots hold −100

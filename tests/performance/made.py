@@ -37,7 +37,8 @@ def make_talent(folder):
         ("regression", "regression"): {"N": numbers, "y": (50 + 9 * numbers[:, 0]).astype("uint8")},
     }
     for (name, kind), parts in data_sets.items():
-        (place := folder / "data" / name).mkdir(parents=True)
+        place = folder / "data" / name
+        place.mkdir(parents=True)
         (place / "info.json").write_text(json.dumps({"task_type": kind}))
         for part, array in parts.items():
             splits = zip(("train", "val", "test"), np.split(array, [190, 240]), strict=True)

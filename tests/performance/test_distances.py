@@ -17,7 +17,7 @@ TASK = pd.DataFrame(np.random.default_rng(0).lognormal(size=(80, 3))).assign(y=n
 
 
 def represented(frames, names, embedded=None):
-    tables = [(str(at), Table.from_frame(frame, True)) for at, frame in enumerate(frames)]
+    tables = [(str(n), Table.from_frame(frame, True)) for n, frame in enumerate(frames)]
     return represent(
         tables, embedded, {name: FEATURE_SETS.get(name) for name in names}, FeatureSettings()
     )

@@ -30,7 +30,7 @@ def write_data_set(folder, **parts):
 
 def records(path):
     benchmark = Talent(source="talent", path=str(path))
-    return {each.id: each for each in benchmark.records(Path(), TaskLimits(rows=None))}
+    return {record.id: record for record in benchmark.records(Path(), TaskLimits(rows=None))}
 
 
 @pytest.mark.parametrize("order", "CF")

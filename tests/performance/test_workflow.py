@@ -23,7 +23,7 @@ PUBLISHED = ["iris0", "zoo", "glass", "pima", "wdbc", "bupa"]
 @pytest.fixture(scope="module")
 def finished(module_project):
     """A run on data sets in TALENT's format, beside `uci` with scores from a file."""
-    rows = [f"{task},tabicl,0.{at + 4}\n{task},rf,0.65" for at, task in enumerate(PUBLISHED)]
+    rows = [f"{task},tabicl,0.{n + 4}\n{task},rf,0.65" for n, task in enumerate(PUBLISHED)]
     (module_project.folder / "scores.csv").write_text("\n".join(["task,model,score", *rows]))
     module_project.performance = {
         "model": "small",

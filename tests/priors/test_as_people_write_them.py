@@ -124,10 +124,10 @@ def test_check_and_compare_refuse_it_too():
 
 
 def test_a_notebooks_generator_is_found_in_a_rare_branch():
-    own = np.random.default_rng(0)
+    kept = np.random.default_rng(0)
 
     def sample(rng, rows, columns):
-        return (own if rng.random() < 0.05 else rng).normal(size=(rows, columns))
+        return (kept if rng.random() < 0.05 else rng).normal(size=(rows, columns))
 
     assert len(tabgap.sample(sample, 1, rows=20, columns=3)) == 1
     with pytest.raises(TabgapError, match=KEEPS):

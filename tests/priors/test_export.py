@@ -66,7 +66,9 @@ def test_tabicls_trainer_trains_on_the_folder(tmp_path, monkeypatch, regression)
         "--device cpu --max_steps 3 --batch_size 4 --micro_batch_size 2 --save_temp_every 1 "
         "--scheduler cosine_with_restarts --embed_dim 16 --col_num_blocks 1 --col_num_inds 4 "
         "--row_num_blocks 1 --row_nhead 2 --icl_num_blocks 1"
-    ) + " --regression_method quantile --num_quantiles 9" * regression
+    )
+    if regression:
+        arguments += " --regression_method quantile --num_quantiles 9"
     paths = ["--prior_dir", str(tmp_path / "prior"), "--checkpoint_dir", str(tmp_path / "model")]
     Trainer(build_parser().parse_args([*arguments.split(), *paths])).train()
     first, last = (torch.load(tmp_path / f"model/step-{n}.ckpt")["state_dict"] for n in (1, 3))
@@ -99,7 +101,7 @@ def test_a_stopped_or_extended_export_equals_a_fresh_one(tmp_path, format):
         if done == 2:
             raise KeyboardInterrupt
 
-    suffix = ".h5" * (format == "hdf5")
+    suffix = ".h5" if format == "hdf5" else ""
     path, fresh, seen = tmp_path / f"a{suffix}", tmp_path / f"b{suffix}", []
     with pytest.raises(KeyboardInterrupt):
         save(path, format, batches=4, progress=stop)
@@ -115,7 +117,8 @@ def test_a_stopped_or_extended_export_equals_a_fresh_one(tmp_path, format):
 
 @both_formats
 def test_two_exports_are_never_mixed(tmp_path, format):
-    save(path := tmp_path / "out", format, batches=1)
+    path = tmp_path / "out"
+    save(path, format, batches=1)
     before = contents(tmp_path)
     changes = {
         "another version of the prior": {"version": "2"},
@@ -142,7 +145,8 @@ def test_two_exports_are_never_mixed(tmp_path, format):
     ],
 )
 def test_someone_elses_file_is_left_alone(tmp_path, format, theirs):
-    (file := tmp_path / theirs).parent.mkdir(exist_ok=True)
+    file = tmp_path / theirs
+    file.parent.mkdir(exist_ok=True)
     file.write_text("{}")
     with pytest.raises(TabgapError, match="out"):
         save(tmp_path / "out", format)
@@ -168,7 +172,8 @@ def test_the_command_shows_a_fault_and_notices_an_edit(tmp_path, monkeypatch):
         return CliRunner().invoke(app, [*arguments.split(), *options])
 
     monkeypatch.chdir(tmp_path)
-    (app := typer.Typer()).command()(command.export)
+    app = typer.Typer()
+    app.command()(command.export)
     assert "ZeroDivisionError" in str(run("1 / 0").exception)
     mended = "return rng.normal(size=(rows, 3)), rng.integers(2, size=rows)"
     assert run(mended, "--batches", "2").stdout == "out: drew 2 batches of 2 tables\n"
@@ -194,7 +199,8 @@ def test_an_edit_that_only_the_real_draws_of_a_recipe_meet_is_noticed(
     (tmp_path / "mixed.yaml").write_text(
         "{source: mixture, params: {priors: [forest, 'deep:sample']}}"
     )
-    (app := typer.Typer()).command()(command.export)
+    app = typer.Typer()
+    app.command()(command.export)
     assert run(2, 1).exit_code == run(2, 2).exit_code == 0
     assert "another version" in str(run(5, 3).exception)
 
@@ -239,7 +245,8 @@ def run_in_own_folder(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     Path("config").mkdir()
-    (app := typer.Typer()).command()(command.export)
+    app = typer.Typer()
+    app.command()(command.export)
     return run
 
 

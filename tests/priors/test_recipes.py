@@ -41,7 +41,7 @@ def test_a_mixture_follows_its_weights_and_a_search_reaches_its_parts():
 def test_a_filter_keeps_only_what_passes_and_hands_on_other_parameters():
     def learnable_share(prior):
         drawn = tabgap.sample(prior, 40, **SHAPE, useful=0.3)
-        return np.mean([is_learnable(each) for each in drawn])
+        return np.mean([is_learnable(table) for table in drawn])
 
     assert learnable_share(marked) < 0.6
     assert learnable_share(tabgap.filtered(marked, learnable=True)) == 1
@@ -84,11 +84,12 @@ def test_saved_tables_can_be_mixed_and_filtered():
 
 def test_a_recipe_file_draws_what_its_prior_draws_from_any_folder(tmp_path, monkeypatch):
     prior = tabgap.mixture([tabgap.filtered("forest", learnable=True), "forest"], [2, 1])
-    tabgap.save_recipe(prior, path := tmp_path / "deep" / "mine.yaml")
+    path = tmp_path / "deep" / "mine.yaml"
+    tabgap.save_recipe(prior, path)
     monkeypatch.chdir(tmp_path)
     expected, drawn = (
-        [entry.load() for entry in parse_prior(each).entries(Request("any", 3, [(80, 4)]))]
-        for each in (prior, "deep/mine.yaml")
+        [entry.load() for entry in parse_prior(given).entries(Request("any", 3, [(80, 4)]))]
+        for given in (prior, "deep/mine.yaml")
     )
     assert all(map(pd.DataFrame.equals, expected, drawn))
     with pytest.raises(tabgap.TabgapError, match="needs a new file"):
@@ -138,17 +139,18 @@ def test_real_targets_are_columns_of_real_rows(tmp_path):
     real.to_parquet(tmp_path / "one.parquet")
     tables = {"source": "folder", "path": tmp_path}
     classes = tabgap.sample("real_targets", 12, rows=80, columns=3, tables=tables)
-    assert all(2 <= each.target.nunique() <= 10 and each.shape == (80, 3) for each in classes)
-    assert all(is_learnable(each) for each in classes)
-    for each in tabgap.sample("real_targets", 5, columns=2, tables=tables, regression=True):
-        assert {*each.target} in ({*number}, {*(2 * number)})
+    assert all(2 <= table.target.nunique() <= 10 and table.shape == (80, 3) for table in classes)
+    assert all(is_learnable(table) for table in classes)
+    for table in tabgap.sample("real_targets", 5, columns=2, tables=tables, regression=True):
+        assert {*table.target} in ({*number}, {*(2 * number)})
 
 
 def test_a_recipe_file_keeps_its_entrys_own_settings(tmp_path):
     entry = {"source": "forest", "seed": 5, "rows": 70, "timeout": 900}
-    (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(entry))
+    path = tmp_path / "mine.yaml"
+    path.write_text(yaml.safe_dump(entry))
     direct, recipe = parse_prior(entry), parse_prior(parse_prior(str(path)).plain())
-    first, second = (each.entries(Request("any", 1))[0].load() for each in (direct, recipe))
+    first, second = (prior.entries(Request("any", 1))[0].load() for prior in (direct, recipe))
     assert first.equals(second) and len(first) == 70
     assert recipe.timeout == tabgap.mixture([recipe, "forest"]).timeout == 900
     longer = parse_prior({"source": "recipe", "path": path, "rows": 512})
@@ -156,8 +158,8 @@ def test_a_recipe_file_keeps_its_entrys_own_settings(tmp_path):
 
 
 def test_a_composed_prior_takes_its_parts_settings():
-    own = {"source": "forest", "seed": 5, "rows": 70, "timeout": 1}
-    kept = parse_prior({"source": "filter", "params": {"prior": own, "learnable": True}})
+    entry = {"source": "forest", "seed": 5, "rows": 70, "timeout": 1}
+    kept = parse_prior({"source": "filter", "params": {"prior": entry, "learnable": True}})
     mixed = tabgap.mixture([kept, "forest"])
     assert (kept.seed, kept.rows, kept.timeout) == (5, 70, 1)
     assert mixed.timeout == parse_prior("forest").timeout

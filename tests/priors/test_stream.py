@@ -55,8 +55,9 @@ if __name__ == "__main__":
 
 
 @pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    (file := tmp_path_factory.mktemp("priors") / "own.py").write_text(OWN_PRIORS)
+def mine(tmp_path_factory):
+    file = tmp_path_factory.mktemp("priors") / "own.py"
+    file.write_text(OWN_PRIORS)
     return file
 
 
@@ -73,18 +74,19 @@ def distinct_tables(*stacks):
 
 
 @pytest.mark.slow
-def test_each_rank_of_a_process_group_gets_its_own_tables(own):
-    (script := own.with_name("one_rank.py")).write_text(ONE_RANK)
+def test_each_rank_of_a_process_group_gets_its_own_tables(mine):
+    script = mine.with_name("one_rank.py")
+    script.write_text(ONE_RANK)
     env = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    ranks = [subprocess.Popen([sys.executable, script, own.parent, n], env=env) for n in "01"]
+    ranks = [subprocess.Popen([sys.executable, script, mine.parent, n], env=env) for n in "01"]
     try:
         assert [rank.wait(timeout=200) for rank in ranks] == [0, 0]
     finally:
         for rank in ranks:
             rank.kill()
-    first, second = (torch.load(own.with_name(f"{rank}.pt")) for rank in "01")
+    first, second = (torch.load(mine.with_name(f"{rank}.pt")) for rank in "01")
     assert distinct_tables(first[0], second[0]) == 4
-    assert all(torch.equal(each, side[0]) for side in (first, second) for each in side[1:])
+    assert all(torch.equal(batch, side[0]) for side in (first, second) for batch in side[1:])
 
 
 def test_torchruns_variables_give_the_rank_and_rank_0_is_the_single_run(monkeypatch):
@@ -105,8 +107,8 @@ def test_a_resumed_stream_goes_on_where_the_first_would_have(workers):
     assert torch.equal(features(resumed), features(forest(), 6)[3:])
 
 
-def test_a_stream_that_has_drawn_can_be_sent_to_another_process(own):
-    stream = PriorStream(f"{own}:classes", 2, **SMALL)
+def test_a_stream_that_has_drawn_can_be_sent_to_another_process(mine):
+    stream = PriorStream(f"{mine}:classes", 2, **SMALL)
     drawn = features(stream)
     assert torch.equal(features(pickle.loads(pickle.dumps(stream))), drawn)
 
@@ -117,9 +119,9 @@ def test_a_prior_keeps_its_own_seed_and_parameters():
     assert distinct_tables(features(PriorStream(second, 2, **SMALL)), features(forest())) == 12
 
 
-@pytest.mark.parametrize("prior", ["forest", "tabicl_v2", "{own}:continuous"])
-def test_continuous_targets_are_standardised(prior, own):
-    _, targets, *_ = PriorStream(prior.format(own=own), 3, regression=True, **SMALL).batch(0)
+@pytest.mark.parametrize("prior", ["forest", "tabicl_v2", "{mine}:continuous"])
+def test_continuous_targets_are_standardised(prior, mine):
+    _, targets, *_ = PriorStream(prior.format(mine=mine), 3, regression=True, **SMALL).batch(0)
     assert np.median([len(target.unique()) for target in targets]) > 20
     assert targets.mean(dim=1).abs().max() < 1e-5
     assert targets.std(dim=1, correction=0).tolist() == pytest.approx([1] * 3)
@@ -129,19 +131,19 @@ def test_continuous_targets_are_standardised(prior, own):
     ("name", "regression", "message"),
     [("classes", True, "target holds classes"), ("continuous", False, "ask for regression")],
 )
-def test_the_wrong_kind_of_target_is_named(own, name, regression, message):
+def test_the_wrong_kind_of_target_is_named(mine, name, regression, message):
     with pytest.raises(TabgapError, match=message):
-        PriorStream(f"{own}:{name}", 2, regression=regression, **SMALL).batch(0)
+        PriorStream(f"{mine}:{name}", 2, regression=regression, **SMALL).batch(0)
 
 
-def test_a_prior_that_yields_batches_streams_too(own):
-    drawn = features(PriorStream(f"{own}:batches", 4, **SMALL))
+def test_a_prior_that_yields_batches_streams_too(mine):
+    drawn = features(PriorStream(f"{mine}:batches", 4, **SMALL))
     assert distinct_tables(drawn) == 12
     assert torch.equal(
-        features(PriorStream(f"{own}:batches", 4, start_step=1, **SMALL), 2), drawn[1:]
+        features(PriorStream(f"{mine}:batches", 4, start_step=1, **SMALL), 2), drawn[1:]
     )
     with pytest.raises(TabgapError, match="same table whatever the seed"):
-        PriorStream(f"{own}:always_the_same", 4, **SMALL).batch(0)
+        PriorStream(f"{mine}:always_the_same", 4, **SMALL).batch(0)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -156,8 +158,8 @@ def test_each_of_playgrounds_epochs_has_new_batches(workers):
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-def test_playgrounds_trainer_gets_batches_of_the_size_that_it_asks_for(own, workers):
-    name = f"{own}:classes"  # a name, which each worker has to load
+def test_playgrounds_trainer_gets_batches_of_the_size_that_it_asks_for(mine, workers):
+    name = f"{mine}:classes"  # a name, which each worker has to load
     prior = PriorStream(name, **SMALL).for_playground(workers=workers)
     assert prior.config.problem == "classification" and asdict(prior.config)["rows"] == 40
     for step, size in enumerate([6, 6, 3]):
@@ -175,11 +177,13 @@ def test_playground_gets_no_padding_and_no_batch_that_it_would_skip():
         forest(keep_missing=True).for_playground()
 
 
-@pytest.mark.parametrize("name", ["{own}:classes", "{own}:batches", "mixture"])
-def test_a_prior_that_is_named_loads_in_a_loaders_workers(own, name):
+@pytest.mark.parametrize("name", ["{mine}:classes", "{mine}:batches", "mixture"])
+def test_a_prior_that_is_named_loads_in_a_loaders_workers(mine, name):
     def stream():
         is_mixed = name == "mixture"
-        prior = tabgap.mixture(["forest", f"{own}:classes"]) if is_mixed else name.format(own=own)
+        prior = (
+            tabgap.mixture(["forest", f"{mine}:classes"]) if is_mixed else name.format(mine=mine)
+        )
         return PriorStream(prior, 2, **SMALL)
 
     loader = DataLoader(stream(), batch_size=None, num_workers=2)
@@ -187,10 +191,10 @@ def test_a_prior_that_is_named_loads_in_a_loaders_workers(own, name):
 
 
 @pytest.mark.parametrize("name", ["classes", "batches"])
-def test_the_callers_generators_are_untouched(own, name):
+def test_the_callers_generators_are_untouched(mine, name):
     def after(work):
         random.seed(1), np.random.seed(1), torch.manual_seed(1)
-        work(PriorStream(f"{own}:{name}", 2, **SMALL))
+        work(PriorStream(f"{mine}:{name}", 2, **SMALL))
         return random.random(), np.random.rand(), torch.rand(1)
 
     untouched = after(lambda stream: None)
@@ -209,8 +213,8 @@ def test_replaced_draws_are_told_once_even_from_workers(workers, capfd):
     assert ":fussy: replaced" in line and "has no edges" in line
 
 
-def test_each_batch_takes_its_length_from_a_range(own):
-    stream = PriorStream(f"{own}:classes", 2, rows=(32, 512))
+def test_each_batch_takes_its_length_from_a_range(mine):
+    stream = PriorStream(f"{mine}:classes", 2, rows=(32, 512))
     lengths = []
     for x, y, _, seq_lens, train_sizes in islice(stream, 60):
         assert seq_lens.tolist() == [x.shape[1], y.shape[1]] and x[:, -1].any()

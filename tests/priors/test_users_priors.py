@@ -48,7 +48,7 @@ def test_two_versions_with_the_same_file_names_are_told_apart():
         Path(folder, "mine.py").write_text(
             "from level import LEVEL\ndef sample(rng, rows, columns):\n    return [[LEVEL] * 2]"
         )
-    tables = [tabgap.sample(f"{each}/mine.py:sample", 1)[0] for each in ("old", "new", "old")]
+    tables = [tabgap.sample(f"{folder}/mine.py:sample", 1)[0] for folder in ("old", "new", "old")]
     assert [table.iloc[0, 0] for table in tables] == [0, 1, 0]
     Path("random.py").write_text("def sample(rng, rows, columns): ...")
     with pytest.raises(TabgapError, match="has the name of another module"):
@@ -177,9 +177,9 @@ def batch(**settings):
 
 def assert_holds(path, features, target, widths, lengths):
     loaded = records(parse_source({"source": "dump", "path": path}), 20)
-    for at, record in enumerate(loaded[:4]):
-        expected = np.column_stack([features[at][:, : widths[at]], target[at]])
-        assert np.array_equal(record.table.cells.T, expected[: lengths[at]])
+    for slot, record in enumerate(loaded[:4]):
+        expected = np.column_stack([features[slot][:, : widths[slot]], target[slot]])
+        assert np.array_equal(record.table.cells.T, expected[: lengths[slot]])
     return loaded[4:]
 
 

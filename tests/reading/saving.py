@@ -60,4 +60,4 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
 
 def changes(frame: pd.DataFrame) -> dict[tuple[str, str], int]:
     """The count of each change that reading made, by its phrase and its column."""
-    return {(each["change"], each["column"]): each["count"] for each in frame.attrs["changes"]}
+    return {(row["change"], row["column"]): row["count"] for row in frame.attrs["changes"]}

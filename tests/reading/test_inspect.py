@@ -11,7 +11,7 @@ def run(*words):
 
 
 def test_shows_each_column(tmp_path):
-    rows = "".join(f"{at};{at},5;{at % 2};{'x' if at < 15 else 'NA'};\n" for at in range(20))
+    rows = "".join(f"{n};{n},5;{n % 2};{'x' if n < 15 else 'NA'};\n" for n in range(20))
     (tmp_path / "t.csv").write_text("id;price;flag;[b]\x1b[2J;none\n" + rows)
     result = run(tmp_path / "t.csv")
     assert "20 rows × 5 columns" in result.output

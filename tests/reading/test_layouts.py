@@ -151,7 +151,7 @@ def test_labels_that_name_statistics_keep_their_rows(read_text, labels):
 @pytest.mark.parametrize("name", ["Total", "Average", "Mean", "Sum", "Median", "Max"])
 def test_a_label_alone_is_no_total(read_text, name, rows):
     rng = np.random.default_rng(0)
-    firms = [*(f"firm {at}" for at in range(rows)), name]
+    firms = [*(f"firm {n}" for n in range(rows)), name]
     prices = [*rng.uniform(10, 90, rows).round(2), 61.37]
     table = pd.DataFrame({"firm": firms, "price": prices, "year": 2024, "stars": 3})
     assert read_text(table.to_csv(index=False), max_rows=512).attrs["changes"] == []
@@ -167,7 +167,7 @@ def test_a_last_row_with_a_name_and_no_values_stays(read_text, name):
 
 @pytest.mark.parametrize("first", ["S0,ND,ND", "S0,ND,BDL", "S0,M,M", "ND,ND", "<0.1,n.d."])
 def test_a_first_row_with_gaps_is_no_row_of_units(read_text, first):
-    table = pd.DataFrame({"site": [f"S{at + 1}" for at in range(69)]}).join(NUMBERS.iloc[:, :2])
+    table = pd.DataFrame({"site": [f"S{n + 1}" for n in range(69)]}).join(NUMBERS.iloc[:, :2])
     header, body = table.iloc[:, 2 - first.count(",") :].to_csv(index=False).split("\n", 1)
     frame = read_text(f"{header}\n{first}\n{body}")
     assert frame.amount.isna().tolist() == [True] + [False] * 69
@@ -218,7 +218,7 @@ def test_a_grouped_table_from_pandas_keeps_its_groups(read_text):
 
 
 def test_notes_in_a_column_of_their_own(read_text):
-    rows = "".join(f",{at},{at % 3}\n" for at in range(20))
+    rows = "".join(f",{n},{n % 3}\n" for n in range(20))
     assert len(read_text(f"Notes,a,b\n{rows}Dataset: deaths\nCaveats apply\n")) == 20
 
 
@@ -226,22 +226,22 @@ def test_a_txt_file_may_have_spaces_between_fields(read_text):
     from_r = TABLE.to_csv(index=False, sep=" ", quoting=2, na_rep="NA")
     assert_frame_equal(read_text(from_r, "t.txt"), TABLE)
     assert read_text("  1.5  -2.0\n 12.5   4.5\n", "t.txt").shape == (2, 2)
-    log = "".join(f"Epoch {at} loss 0.{at} done\n" for at in range(70))
+    log = "".join(f"Epoch {n} loss 0.{n} done\n" for n in range(70))
     assert read_text(log, "t.txt").shape[1] == 1
 
 
 def test_a_first_row_of_codes_is_no_second_header(read_text):
-    rows = "".join(f"trade {at},{at},{at}\n" for at in range(20))
+    rows = "".join(f"trade {n},{n},{n}\n" for n in range(20))
     assert len(read_text("trade,old,new\nOilseed,11A,11A\n" + rows)) == 21
 
 
 def test_a_row_of_codes_among_numbers_is_no_second_table(read_text):
-    rows = "".join(f"{at},{at}0\n" for at in range(40))
+    rows = "".join(f"{n},{n}0\n" for n in range(40))
     assert len(read_text(f"old,new\n{rows}F010,F01000\n{rows}")) == 81
 
 
 def test_one_cell_in_apostrophes_does_not_make_them_the_quote(read_text):
-    rows = "".join(f"{at},tool\n" for at in range(120))
+    rows = "".join(f"{n},tool\n" for n in range(120))
     frame = read_text(f"n,what\n0,'a smith''s tool'\n{rows}7,\"lid, cap\"\n")
     assert frame.what.tolist()[-1] == "lid, cap"
 
@@ -269,7 +269,7 @@ def test_a_short_header_over_a_column_that_repeats_is_refused(read_text, delimit
         "\nCosts\nitem,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 3,
         "item,price,stock,rate,x,y\n" + "tea,1.5,2,0.5,,\n" * 200,
         "\n" + CLEAN.replace("amount", "cost"),
-        "\ncode,meaning\n" + "".join(f"c{at},word {at}\n" for at in range(200)),
+        "\ncode,meaning\n" + "".join(f"c{n},word {n}\n" for n in range(200)),
     ],
     ids=["apart", "touching", "renamed", "of text"],
 )
@@ -279,7 +279,7 @@ def test_a_second_table_below_is_refused(read_text, below):
 
 
 def test_a_second_table_below_one_of_text_is_refused(read_text):
-    second = "".join(f"key {at},word {at}\n" for at in range(9))
+    second = "".join(f"key {n},word {n}\n" for n in range(9))
     with pytest.raises(UnusableTable, match="row 83 looks like the start of a second table"):
         read_text(TABLE[["name", "name"]].to_csv(index=False) + "\n" + second)
 
@@ -328,7 +328,7 @@ def test_a_lone_carriage_return_in_a_cell_starts_no_row(read_text):
 
 
 def test_ctrl_z_in_text_is_not_binary(read_text):
-    table = pd.DataFrame({"story": [f"the firm\x1a\x1a\x1as file {at}" for at in range(9)], "n": 1})
+    table = pd.DataFrame({"story": [f"the firm\x1a\x1a\x1as file {n}" for n in range(9)], "n": 1})
     assert_frame_equal(read_text(table.to_csv(index=False)), table)
 
 

@@ -79,7 +79,7 @@ def test_answers_joined_by_a_comma_are_not_taken_for_decimals(read_text, choices
     assert read_text(column(answers), decimal=".").x.tolist() == answers
 
 
-MEASURED = [f"{at}.5" for at in range(60)]
+MEASURED = [f"{n}.5" for n in range(60)]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_sign_for_missing_is_missing_among_a_few_numbers_too(read_text, mark):
 
 
 def test_flagged_numbers_keep_their_values(read_text):
-    cells = [f"{cell} {'  pe'[at % 4]}" for at, cell in enumerate(MEASURED)]
+    cells = [f"{cell} {'  pe'[n % 4]}" for n, cell in enumerate(MEASURED)]
     assert read_text(column(cells)).x.tolist() == list(map(float, MEASURED))
 
 
@@ -110,7 +110,7 @@ def test_a_censored_measure_is_not_silently_read_as_text(read_text):
 
 
 def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
-    text = column(MEASURED + [f"<{at}" for at in range(15)])
+    text = column(MEASURED + [f"<{n}" for n in range(15)])
     with pytest.raises(UnusableTable, match=r"80% numbers.*'<0'.*set `mixed`"):
         read_text(text)
     assert read_text(text, mixed="numbers").x.count() == 60
@@ -121,7 +121,7 @@ def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
     "labels",
     [
         [*map(str, range(1, 23)), "X", "Y"] * 10,
-        [*map(str, range(80)), *(f"{at}b" for at in range(10))],
+        [*map(str, range(80)), *(f"{n}b" for n in range(10))],
         ["None", "Attached", "Na", "=1+1"],
         ["+", "-", "+"],
         [f"{age}-" for age in range(50, 85, 5)] * 7,
@@ -130,7 +130,7 @@ def test_much_text_among_numbers_is_refused_until_it_is_set(read_text):
         ["(1)", "(2)", "(3)"] * 7,
         ["1", "1*", "2"] * 7,
         ["none"] * 56 + ["some"] * 22 + ["0.5", *map(str, range(1, 11))] * 2,
-        ["none"] * 56 + ["some"] * 22 + [str(3 * at) for at in range(22)],
+        ["none"] * 56 + ["some"] * 22 + [str(3 * n) for n in range(22)],
         ["some"] * 22 + ["0.5", *map(str, range(11))] * 9,
         ["4", "6", "8"] * 30 + ["rotary"],
         ["1", "2", "3", "unknown"] * 30,

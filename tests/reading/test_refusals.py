@@ -59,8 +59,8 @@ def test_too_large(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("t.jsonl", "".join(f'{{"key{at}": 1}}\n' for at in range(100))),
-        ("t.csv", ",".join(f"x{at}" for at in range(100)) + "\n1,2" * 100),
+        ("t.jsonl", "".join(f'{{"key{n}": 1}}\n' for n in range(100))),
+        ("t.csv", ",".join(f"x{n}" for n in range(100)) + "\n1,2" * 100),
     ],
     ids=["jsonl", "csv"],
 )

@@ -13,7 +13,7 @@ from tests.corpora.stand_in import zipped
 from tests.reading.saving import changes
 
 SAVED = Path(__file__).with_name("saved")
-ROWS = [["region", "year", "sales"], *(["North", 2020 + at, 1.5 * at] for at in range(6))]
+ROWS = [["region", "year", "sales"], *(["North", 2020 + n, 1.5 * n] for n in range(6))]
 
 
 def rewritten(path, *replacements):
@@ -31,9 +31,10 @@ def test_a_cover_sheet_is_passed_over(tmp_path):
     book.active.append(["Made by", "Ann"])
     for name, factor in ("one", 1), ("two", 2):
         sheet = book.create_sheet(name)
-        for row in [["x", "y"], *([at, 1.234 * factor] for at in range(10))]:
+        for row in [["x", "y"], *([n, 1.234 * factor] for n in range(10))]:
             sheet.append(row)
-    book.save(path := tmp_path / "t.xlsx")
+    path = tmp_path / "t.xlsx"
+    book.save(path)
     assert read_table(path).y.tolist() == [1.234] * 10
     assert read_table(path, sheet="two", decimal=",").y.tolist() == [2.468] * 10
     with pytest.raises(UnusableTable, match="did you mean 'two'"):
@@ -72,8 +73,8 @@ def test_a_strict_workbook_is_named(read_sheet, tmp_path):
 
 def test_dates_that_lost_their_format(read_sheet):
     header, days = ["Order date", "salary"], range(9)
-    dated = read_sheet([header, *([date(2024, 1, 1) + timedelta(at), 45292] for at in days)])
-    counted = read_sheet([header, *([45292 + at, 45292] for at in days)])
+    dated = read_sheet([header, *([date(2024, 1, 1) + timedelta(n), 45292] for n in days)])
+    counted = read_sheet([header, *([45292 + n, 45292] for n in days)])
     assert counted.equals(dated)
     assert counted.iloc[0].tolist() == ["2024-01-01", 45292]
     assert changes(counted) == {("day numbers read as dates", "Order date"): 9}

@@ -79,7 +79,7 @@ def test_which_columns_may_be_a_derived_target():
 def test_derived_tasks_are_seeded_one_a_family_and_can_be_restricted(tmp_path):
     draws = np.random.default_rng(0).integers(3, size=(50, 90, 4))
     tables = [Table.from_frame(pd.DataFrame(cells, columns=list("abcd"))) for cells in draws]
-    records = [Record(f"{at:02}", table, f"family {at // 2}") for at, table in enumerate(tables)]
+    records = [Record(f"{n:02}", table, f"family {n // 2}") for n, table in enumerate(tables)]
     write_shard(records, tmp_path / "shard-0.parquet")
     index = index_corpus("c", [list_shard(tmp_path / "shard-0.parquet")])
     stored.write_frame(index, tmp_path / "index.parquet")

@@ -71,7 +71,7 @@ class Reader:
     options is planned."""
     pages: dict = field(default_factory=dict)
     forms: set = field(default_factory=set)
-    """Each study's command that has been run, with its options."""
+    """Each study's command that this test or another has run, with its options."""
 
     def __post_init__(self):
         self.site = self.folder / ".site"

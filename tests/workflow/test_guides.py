@@ -62,7 +62,8 @@ def reader(tmp_path_factory):
     }
     project.configure(feature_sets=["full"], seeds=[0], sample_size=30, bootstrap_rounds=4, **small)
     bare = tmp_path_factory.mktemp("bare")
-    return guides.Reader(project.folder, bare, [*RUN_BY_ANOTHER_TEST, *CANNOT_RUN])
+    forms = {("train", frozenset({"--tasks", "--target"}))}  # in tests/training/test_workflow.py
+    return guides.Reader(project.folder, bare, [*RUN_BY_ANOTHER_TEST, *CANNOT_RUN], forms=forms)
 
 
 @pytest.fixture(scope="module")

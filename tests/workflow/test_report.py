@@ -103,7 +103,8 @@ def test_the_page_loads_with_no_network_and_no_console_error(smoke, tmp_path):
     assert all(figure.with_suffix(".pdf").exists() for figure in figures)
 
     # The page's policy refuses any request, and that shows in the console.
-    (leaky := tmp_path / "leaky.html").write_text(report.read_text() + '<img src="other.png">')
+    leaky = tmp_path / "leaky.html"
+    leaky.write_text(report.read_text() + '<img src="other.png">')
     assert browser.load(leaky, tmp_path)[1]
 
 

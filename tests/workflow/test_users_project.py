@@ -95,9 +95,9 @@ def test_a_kept_run_of_version_1_is_compared_at_its_own_shapes_and_no_others(pro
     rng = np.random.default_rng(0)
     for place, fewest in {"real": 2, "wide/real": 9}.items():
         (project.folder / place).mkdir(parents=True)
-        for at in range(20):
-            table = pd.DataFrame(rng.normal(size=(64 + at, fewest + at % 3))).add_prefix("x")
-            table.to_csv(project.folder / place / f"{at}.csv", index=False)
+        for n in range(20):
+            table = pd.DataFrame(rng.normal(size=(64 + n, fewest + n % 3))).add_prefix("x")
+            table.to_csv(project.folder / place / f"{n}.csv", index=False)
     command = "tabgap compare before forest --against"
     assert "kept with the shapes" in shell(f"{command} wide/real", project.folder, succeeds=False)
     assert "before: 40 tables found, 40 used" in shell(f"{command} real", project.folder)
@@ -107,7 +107,8 @@ def test_a_kept_run_of_version_1_is_compared_at_its_own_shapes_and_no_others(pro
     "name", ["tables/auc.csv", "figures/gap/mine.png", "report.html", "logs/build_report.log"]
 )
 def test_a_file_that_tabgap_did_not_write_is_never_replaced(project, name):
-    (mine := project.results / name).parent.mkdir(parents=True, exist_ok=True)
+    mine = project.results / name
+    mine.parent.mkdir(parents=True, exist_ok=True)
     mine.write_text("my own")
     assert "is not from this workflow" in project.run(succeeds=False)
     assert mine.read_text() == "my own"
@@ -128,10 +129,10 @@ def test_the_workflow_the_ranking_and_the_api_give_equal_numbers(project):
     # Half of A is made of other exports of B's data sets, which share their families.
     for side, part in {"a": slice(0, 64), "b": slice(-65, None)}.items():
         (project.folder / side).mkdir()
-        for at, path in enumerate(sorted(folder.iterdir())):
-            table = pd.read_csv(path).add_suffix(f" of {at}{side * (at % 2)}.")
+        for n, path in enumerate(sorted(folder.iterdir())):
+            table = pd.read_csv(path).add_suffix(f" of {n}{side * (n % 2)}.")
             (table[part] ** (1 + (side == "a") * 2)).to_parquet(
-                project.folder / side / f"{at}.parquet"
+                project.folder / side / f"{n}.parquet"
             )
     corpora = {side: {"source": "folder", "path": side, "shards": 1} for side in "ab"}
     changes = {"corpora": corpora, "pairs": [["a", "b"]], "grid": {}, "preprocess": "standardize"}
@@ -149,5 +150,7 @@ def test_the_workflow_the_ranking_and_the_api_give_equal_numbers(project):
     names = ["n", "copied", "auc", "auc_low", "recall", "precision", "reach", "reach_high"]
     for other in (project.table("ranking"), of_api):
         np.testing.assert_allclose(other[names], of_all[names], rtol=1e-12)
-    families = [Corpus(project.results / f"corpora/{of}/index.parquet").index.family for of in "ab"]
+    families = [
+        Corpus(project.results / f"corpora/{side}/index.parquet").index.family for side in "ab"
+    ]
     assert families[0].isin(families[1]).sum() == 25
