@@ -25,7 +25,7 @@ def linear(rng, rows, columns, noise=0.1, classes=2):
 
 
 def edited(edit, prior=linear, count=12, rows=400, columns=7, **params):
-    changed = Edited.of(as_prior(prior, params), edit=edit, share=1)
+    changed = Edited.of(as_prior(prior, params), edit=edit, edited_share=1)
     return tabgap.sample(changed, count, rows=rows, columns=columns)
 
 
@@ -70,7 +70,7 @@ def test_the_edits_of_noise():
 def test_the_edits_of_classes():
     assert min(table.target.nunique() for table in edited("more_classes")) > 2
     assert {table.target.nunique() for table in edited("two_classes", classes=5)} == {2}
-    uneven = Edited.of(as_prior(linear, {}), edit="uneven_classes", share=1)
+    uneven = Edited.of(as_prior(linear, {}), edit="uneven_classes", edited_share=1)
 
     def rarest(tables):
         return np.mean([table.target.value_counts(normalize=True).min() for table in tables])
@@ -79,7 +79,7 @@ def test_the_edits_of_classes():
 
 
 def test_the_edits_of_dependence():
-    correlated = Edited.of(as_prior(linear, {}), edit="correlated_columns", share=1)
+    correlated = Edited.of(as_prior(linear, {}), edit="correlated_columns", edited_share=1)
     assert correlation(edited("correlated_columns")) > 0.35
     assert correlation(edited("independent_columns", correlated)) < 0.05
     for table in edited("redundant_columns"):
@@ -108,7 +108,12 @@ def test_the_tables_without_the_edit_are_the_priors_own():
 
 def tagged(rng, rows, columns):
     kind, noise = rng.choice(["tree", "net"]), rng.random()
-    return *linear(rng, rows, columns), {"kind": kind, "noise": np.float32(noise), "depth": None}
+    return *linear(rng, rows, columns), {
+        "kind": kind,
+        "noise": np.float32(noise),
+        "snr": np.inf,
+        "weights": np.ones(3),
+    }
 
 
 def test_a_filter_drops_tables_by_their_tags():
@@ -116,19 +121,35 @@ def test_a_filter_drops_tables_by_their_tags():
     tags = [table.attrs["tags"] for table in tabgap.sample(kept, 20, rows=20, columns=3)]
     assert all(tag.keys() == {"kind", "noise"} and tag["kind"] == "net" for tag in tags)
     assert 0.25 < max(tag["noise"] for tag in tags) < 0.5
-    with pytest.raises(TabgapError, match="the tag sizes, which is neither text nor one number"):
-        tabgap.sample(lambda rng, rows, columns: (rng.random((rows, 3)), {"sizes": [1, 2]}), 1)
 
 
 def test_every_change_is_written_as_a_recipe_that_can_be_changed_again(tmp_path):
     prior = as_prior("forest", {})
-    for change in [*edits_for("classification"), *parameter_changes(prior, None)]:
+    for change in [*edits_for("classification", prior), *parameter_changes(prior, None)]:
         write_recipe(with_changes(prior, [change]), tmp_path / "recipe.yaml")
         read = as_prior(tmp_path / "recipe.yaml", {})
         assert with_changes(read, []).plain() == change.applied_to(prior).plain()
-    write_recipe(Edited.of(prior, edit="less_noise"), tmp_path / "recipe.yaml")
+    write_recipe(Edited.of(as_prior("tabgap_v2", {}), edit="less_noise"), tmp_path / "recipe.yaml")
     changes = parameter_changes(as_prior(tmp_path / "recipe.yaml", {}), None)
-    assert "set max_depth to 12" in [change.text for change in changes]
+    texts = [change.text for change in changes]
+    assert "set derived to 0.083" in texts and "set derived to 0.75" not in texts  # out of range
+    mixed = parameter_changes(tabgap.mixture([f"{__file__}:linear", "forest"]), None)
+    assert "set priors.0.noise to 0.033" in [change.text for change in mixed]
+
+
+def test_columns_are_added_to_a_prior_that_ignores_their_number():
+    def fixed(rng, rows, columns):
+        return linear(rng, rows, 5)
+
+    assert edited("irrelevant_columns", fixed, 1, columns=3)[0].shape == (400, 9)
+
+
+def test_saved_tables_get_only_the_edits_that_keep_their_shape():
+    def batches():
+        yield np.zeros((2, 30, 3)), np.zeros((2, 30))
+
+    names = {change.name for change in edits_for("classification", as_prior(batches, {}))}
+    assert "less_noise" in names and not names & {"uneven_classes", "irrelevant_columns"}
 
 
 def test_only_a_recipe_that_tabgap_wrote_may_name_code_elsewhere(tmp_path, monkeypatch):

@@ -43,6 +43,13 @@ def test_luck_is_rarely_called_a_gain_and_a_real_gain_is_found():
     )
 
 
+def test_a_detectable_gain_is_mostly_found():
+    rng, useless = np.random.default_rng(0), {f"change {number}": 0 for number in range(15)}
+    size = np.mean([ranked(scores(useless, rng)).detectable.median() for _ in range(6)])
+    runs = [ranked(scores(useless | {"mend": size}, rng)) for _ in range(20)]
+    assert sum(run.outcome["mend"] == "gain" for run in runs) >= 14
+
+
 def test_a_lower_loss_is_a_gain():
     found = ranked(scores({"mend": -0.1}, np.random.default_rng(0), "log_loss"), "log_loss")
     assert found.gain["mend"] == pytest.approx(0.1, abs=0.02)
@@ -58,7 +65,11 @@ def test_a_failure_is_recorded_and_never_scored():
 
 
 def test_it_says_when_nothing_helps():
-    advice = ranked(scores({"change": 0}, np.random.default_rng(1))).reset_index().assign(tasks=60)
+    advice = (
+        ranked(scores({"change": 0}, np.random.default_rng(1)))
+        .reset_index()
+        .assign(tasks=60, sources=60)
+    )
     opening, points = Advice({"advice": advice}, "mine", "forest", "log_skill").gains()
     assert opening.startswith("None of the 1 changes that were tried makes mine") and not points
 
@@ -71,7 +82,7 @@ def test_parts_are_found_by_trait_and_by_tag():
 
     parts = {
         part.change.name: part
-        for part in find_parts(list(map(table, range(100))), "classification")
+        for part in find_parts(list(map(table, range(100))), "classification", 0.85)
     }
     tried = {name: (part.share, part.skill) for name, part in parts.items() if not part.not_tried}
     assert tried["drop_kind_broken"] == tried["drop_unlearnable"] == (0.25, 0)

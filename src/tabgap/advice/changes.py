@@ -72,11 +72,11 @@ def with_changes(prior: Source, changes: Iterable[Change]) -> Source:
     return prior
 
 
-def edits_for(problem: Problem) -> list[Change]:
+def edits_for(problem: Problem, prior: Source) -> list[Change]:
     return [
         Change(name, "edit", edit.topic, f"in half of the tables, {edit.sentence}", name)
         for name, edit in EDITS.items()
-        if edit.problem in (None, problem)
+        if edit.problem in (None, problem) and (prior.takes_shapes() or not edit.needs_other_shapes)
     ]
 
 
@@ -89,6 +89,7 @@ def mixtures_with(partners: Mapping[str, Source]) -> list[Change]:
 
 def parameter_changes(prior: Source, listed: Mapping[str, Sequence[Any]] | None) -> list[Change]:
     """A change for each of the `listed` values, or else for values that are far from today's."""
+    prior = with_changes(prior, [])  # a recipe would check a value only when it is drawn from
     if not isinstance(prior, Prior):
         if listed:
             raise TabgapError("parameters need a prior that is drawn now, and not saved tables")
@@ -119,7 +120,7 @@ def _far_values(prior: Prior) -> Iterator[tuple[str, Any]]:
         if name == "max_classes":
             values = [value for value in values if value <= MAX_CLASSES]
         for value in values:
-            if value != now and name not in _NOT_TRIED:
+            if value != now and name.rpartition(".")[2] not in _NOT_TRIED:
                 with suppress(ValueError):  # out of the parameter's range
                     prior.with_params({name: value})
                     yield name, value
@@ -128,6 +129,13 @@ def _far_values(prior: Prior) -> Iterator[tuple[str, Any]]:
 def _parameters_of(prior: Source) -> dict[str, Any]:
     if isinstance(prior, Recipe):
         return _parameters_of(prior.content())
+    if isinstance(prior, Mixture):  # of the user's own code, as the built-in priors have very many
+        return {
+            f"priors.{number}.{name}": value
+            for number, part in enumerate(prior.parts())
+            if any(isinstance(inner, PythonPrior) for inner in part.with_all_parts())
+            for name, value in _parameters_of(part).items()
+        }
     if isinstance(prior, Wrapper):
         inner = _parameters_of(prior.params.prior)
         return {name: inner[name] for name in inner if name not in dict(prior.params)}

@@ -30,7 +30,7 @@ class EditedParams(Settings):
     """A name, a corpus of the config, "module:function", a file or a config entry."""
     edit: Annotated[str, AfterValidator(_known_edit)]
     """The edit's name, such as `uneven_classes`. design.md lists them."""
-    share: float = Field(SHARE, ge=0, le=1)
+    edited_share: float = Field(SHARE, ge=0, le=1)
     """The share of the tables that get it."""
 
 
@@ -62,7 +62,7 @@ def _draw_edited(
 ) -> pd.DataFrame:
     # With a generator of its own, the edit leaves the other tables exactly as the prior draws them.
     edit, (edit_rng,) = EDITS[params.edit], rng.spawn(1)
-    if edit_rng.random() >= params.share:
+    if edit_rng.random() >= params.edited_share:
         return sampler(rng, rows, columns)
     features = columns and columns - 1
     asked_rows, asked_features = edit.shape_needed(rows, features)
@@ -74,7 +74,7 @@ def _load_edited(
     load: Callable[[], pd.DataFrame | Table], params: EditedParams, request: Request, id: str
 ) -> pd.DataFrame | Table:
     table, rng = load(), rng_for("edit", params.edit, request.corpus, id)
-    if rng.random() >= params.share:
+    if rng.random() >= params.edited_share:
         return table
     frame = table.to_frame() if isinstance(table, Table) else table
     return _edited(frame, params.edit, rng, len(frame), None)

@@ -243,6 +243,10 @@ class Edit:
     adds_columns: bool = False
     """It gives twice the feature columns that it gets, of which some may be dropped again."""
 
+    @property
+    def needs_other_shapes(self) -> bool:
+        return self.adds_columns or self.rows_asked > 1
+
     def shape_needed(self, rows: int, features: int | None) -> tuple[int, int | None]:
         """What to ask a prior for, so that the edited table has this shape."""
         if features and self.adds_columns:
@@ -258,7 +262,8 @@ class Edit:
         edited = self.apply(rng, table)
         if edited is table:
             return None
-        width = features and max(features, len(table.features))
+        # A prior may ignore the width that it is asked for. Then no added column is cut off.
+        width = features if features and len(table.features) < max(features, 2) else None
         return replace(edited, features=edited.features[:width]).first_rows(rows)
 
 
@@ -301,7 +306,7 @@ EDITS = {
     "uneven_classes": Edit(
         _uneven_classes,
         "balance",
-        "make the classes uneven in size, so that some are up to 15 times rarer than others",
+        "make the classes uneven in size, so that some are several times rarer than others",
         "classification",
         rows_asked=2,
     ),

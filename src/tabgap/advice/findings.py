@@ -15,8 +15,8 @@ from tabgap.errors import TooFewTables
 from tabgap.tasks.metrics import METRICS
 from tabgap.training.statistics import crossed_difference, paired_gains
 
-_FALSE_DISCOVERIES = 0.1
-"""Of the changes that are called gains or losses, the share that may be luck."""
+_FALSE_DISCOVERIES = 0.05
+"""Of the changes that are called gains, the share that may be luck. So too for losses."""
 _SMALLEST_GAIN = 0.002
 _FEWEST_OF_A_KIND = 3
 _EXAMPLES = 3
@@ -65,18 +65,28 @@ class Branches:
         estimates = paired_gains(grids, chosen.to_numpy())
         table = pd.DataFrame([estimate.columns("gain") for estimate in estimates], columns=_GAIN)
         table.insert(0, "change", list(self.gains))
-        adjusted = false_discovery_control([estimate.p for estimate in estimates])
-        is_clear = (adjusted < _FALSE_DISCOVERIES) & (table.gain.abs() >= _SMALLEST_GAIN)
-        outcomes = [is_clear & (table.gain_low > 0), is_clear & (table.gain_high < 0)]
+        halved = np.array([estimate.p for estimate in estimates]) / 2
+        outcomes = [
+            (
+                false_discovery_control(np.where(sign * table.gain > 0, halved, 1))
+                < _FALSE_DISCOVERIES
+            )
+            & (sign * table.gain >= _SMALLEST_GAIN)
+            & (sign * nearer_end > 0)
+            for sign, nearer_end in ((1, table.gain_low), (-1, table.gain_high))
+        ]
         table["outcome"] = np.select(outcomes, ["gain", "loss"], "unclear")
-        table["detectable"] = [estimate.detectable for estimate in estimates]
+        # A gain that is alone must pass a one-sided test at 5% over the number of changes.
+        sizes = [estimate.detectable_among(max(len(grids) // 2, 1)) for estimate in estimates]
+        table["detectable"] = np.maximum(sizes, _SMALLEST_GAIN)
         return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 
 def advice_table(branches: Branches, changes: Mapping[str, Change]) -> pd.DataFrame:
     table = branches.ranked()
     table.insert(1, "sentence", [changes[name].sentence for name in table.change])
-    return table.assign(tasks=len(branches.sources), seeds=branches.unchanged.shape[1])
+    tasks, seeds = branches.unchanged.shape
+    return table.assign(tasks=tasks, sources=branches.sources.nunique(), seeds=seeds)
 
 
 def not_tried_table(

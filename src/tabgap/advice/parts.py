@@ -13,8 +13,8 @@ from tabgap.tables.names import free_name, safe_name
 from tabgap.tables.shards import Tags
 from tabgap.tables.table import Problem
 
-_SMALLEST, _LARGEST = 0.04, 0.85
-"""A smaller part is too rare to measure. Without a larger one, too little is left to train on."""
+_SMALLEST = 0.04
+"""A smaller part is too rare to measure."""
 _MOST_VALUES = 20
 _MOST_NUMBERS = 6
 
@@ -50,14 +50,15 @@ def dropped_by(setting: Mapping[str, Any], tables: Sequence[Examined]) -> list[E
     return [table for table in tables if test.objection_to(table.traits, table.tags)]
 
 
-def find_parts(tables: Sequence[Examined], problem: Problem) -> list[Part]:
+def find_parts(tables: Sequence[Examined], problem: Problem, largest: float) -> list[Part]:
+    """Without a part whose share is over `largest`, too little would be left to train on."""
     parts: dict[str, Part] = {}
     for name, topic, words, setting in (*_by_trait(problem), *_by_tag(tables)):
         dropped = dropped_by(setting, tables)
         share, not_tried = len(dropped) / len(tables), ""
         if share < _SMALLEST:
             not_tried = f"under {_SMALLEST:.0%} of the tables are such"
-        elif share > _LARGEST:
+        elif share > largest:
             not_tried = f"{share:.0%} of the tables are such, so too few would be left"
         skills = [table.skill for table in dropped if table.skill is not None]
         name = free_name(safe_name(f"drop_{name}"), parts)
@@ -103,9 +104,11 @@ def _groups(values: Sequence[Any]) -> Iterator[tuple[str, str, Any]]:
     """A tag's commonest values, or if it is a quantity, its lowest and its highest third."""
     distinct = sorted(set(values), key=lambda value: (-values.count(value), str(value)))
     if len(distinct) > _MOST_NUMBERS and not any(isinstance(value, str) for value in distinct):
-        low, high = (float(f"{end:.3g}") for end in np.quantile(values, [1 / 3, 2 / 3]))
-        yield "low", f"{low:g} or less", {"high": low}
-        yield "high", f"{high:g} or more", {"low": high}
+        ends = np.quantile(values, [1 / 3, 2 / 3])
+        digits = 2 - int(np.floor(np.log10(np.ptp(ends) or np.ptp(distinct))))
+        low, high = (round(float(end), digits) for end in ends)
+        yield "low", f"{low} or less", {"high": low}
+        yield "high", f"{high} or more", {"low": high}
         return
     for value in distinct[:_MOST_VALUES]:
         if value is not False:  # which only says that a part is absent

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from tabgap.advice.changes import Change
@@ -10,7 +11,7 @@ from tabgap.errors import TabgapError
 from tabgap.seeds import seed_for
 from tabgap.tasks.metrics import METRICS
 from tabgap.tasks.task import Task
-from tabgap.training.statistics import crossed_difference, crossed_mean
+from tabgap.training.statistics import Estimate, crossed_difference, crossed_mean
 from tabgap.training.summary import grids_of, scored_by_all
 
 
@@ -19,7 +20,8 @@ def halves(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
     sources = sorted({task.source for task in tasks}, key=lambda source: seed_for("half", source))
     if len(sources) < 2:
         raise TabgapError(
-            "improve needs 2 tasks of different data: to search on, and to confirm on"
+            "improve needs 2 tasks of different data: to search on, and to confirm on. With one, "
+            "use advise."
         )
     searched = set(sources[::2])
     return (
@@ -57,7 +59,7 @@ class Evidence:
             | crossed_mean(grid, sources).columns("score", METRICS[self.metric].bounds)
             for step, grid in (("the prior as it is", before), (winner, after))
         ]
-        gain = crossed_difference(after, before, sources)
+        gain = self._lead(after, before, sources)
         rows[1] |= gain.columns("gain") | {"detectable": gain.detectable}
         return pd.DataFrame(rows), left_out
 
@@ -69,5 +71,10 @@ class Evidence:
         return (
             {"tasks": len(tasks), "failed": len(left_out)}
             | {name: float(grid.mean()) for name, grid in grids.items()}
-            | crossed_difference(first, second, self.sources[tasks].to_numpy()).columns("lead")
+            | self._lead(first, second, self.sources[tasks].to_numpy()).columns("lead")
         )
+
+    def _lead(self, first: np.ndarray, second: np.ndarray, sources: np.ndarray) -> Estimate:
+        """Positive if the first is better, whatever the metric."""
+        sign = METRICS[self.metric].sign
+        return crossed_difference(sign * first, sign * second, sources)

@@ -50,7 +50,7 @@ class ImproveSettings(Changing):
     """Search for changes to a prior that train a better model, and confirm the best."""
 
     search: PositiveFloat = 30
-    """The most that trying the single changes may spend, in models of the budget's full length."""
+    """About the most that the single changes may spend, in models of the budget's full length."""
     mix_with: Names = ["tabgap_v2", "tabicl_v2"]  # noqa: RUF012 (pydantic copies it)
     """The priors that it is mixed with, half and half."""
     columns_of: str | None = None

@@ -97,12 +97,14 @@ class Advice:
 
     def notes(self) -> Iterator[Block]:
         not_tried, left_out = self.tables["not_tried"], self.tables["left_out"]
+        if (self.tables["advice"].sources == 1).any():
+            yield "The intervals allow for other seeds, and say nothing of other tasks.", []
         if len(not_tried):
             points = [
                 f"{', '.join(rows.change)}: {reason}"
                 for reason, rows in not_tried.groupby("reason", sort=False)
             ]
-            yield "These could not be tried:", points
+            yield "These were not tried:", points
         if len(left_out):
             first = left_out.iloc[0]
             yield f"{_tasks(len(left_out))} left out, such as {first.task}: {first.reason}.", []
@@ -119,7 +121,7 @@ def _about_part(row: Row) -> str:
     if row["outcome"] == "loss":
         return f"{subject} earn their place. Without them: {signed(row, 'gain')}."
     if row["skill"] < _NOTHING_LEARNT:
-        return f"{subject} teach nothing: the prior's own models cannot predict them."
+        return f"{subject} seem to teach nothing: the prior's own models cannot predict them."
     return ""
 
 
@@ -132,7 +134,7 @@ def improvement(steps: pd.DataFrame, prior: str, is_better: bool, metric: str) -
     first, last = steps.to_dict("records")
     measure = f"mean {METRICS[metric].title}"
     test = f"on {_tasks(last['tasks'])} and {last['seeds']} seeds that the search never saw"
-    change = f"from {first['score']:.3f} to {last['score']:.3f}, a change of {signed(last, 'gain')}"
+    change = f"from {first['score']:.3f} to {last['score']:.3f}, a gain of {signed(last, 'gain')}"
     if is_better:
         opening = f"The recipe improves {prior}: {test}, the {measure} goes {change}."
     else:
@@ -144,10 +146,10 @@ def improvement(steps: pd.DataFrame, prior: str, is_better: bool, metric: str) -
     return opening, last["step"].split("; ")
 
 
-def what_it_adds(cross: pd.DataFrame, prior: str, reference: str, metric: str) -> str:
+def what_it_adds(cross: pd.DataFrame, prior: str, reference: str) -> str:
     """Whether the prior has tables that the reference does not teach, as Mitra asks of a prior."""
     on_own, on_other = (cross.set_index("on").loc[name].to_dict() for name in ("own", "reference"))
-    leads = is_gain(on_own, "lead", metric)
+    leads = on_own["lead_low"] > 0
     adds = "holds something that" if leads else "is not shown to hold anything that"
     return (
         f"{prior} {adds} {reference} does not teach: on fresh tables of {prior}, its own models "
@@ -155,8 +157,3 @@ def what_it_adds(cross: pd.DataFrame, prior: str, reference: str, metric: str) -
         f"{signed(on_own, 'lead')}. On tables of {reference}, they score {on_other['own']:.3f} "
         f"and {on_other['reference']:.3f}."
     )
-
-
-def is_gain(row: Row, name: str, metric: str) -> bool:
-    """Whether the whole interval of a difference lies on the metric's better side of zero."""
-    return all(METRICS[metric].sign * row[f"{name}_{end}"] > 0 for end in ("low", "high"))

@@ -113,7 +113,7 @@ def improve(
     recipe = folder / "improved" / "recipe.yaml"
     trust(recipe)
     improved = words.as_text([words.improvement(found["steps"], name, ended["is_better"], metric)])
-    adds = words.what_it_adds(found["cross"], name, settings.reference, metric)
+    adds = words.what_it_adds(found["cross"], name, settings.reference)
     if as_json:
         answer = outcome.as_answer(folder, [improved, adds], CAVEAT, found) | ended
         return typer.echo(outcome.as_json(answer | {"recipe": str(recipe), "metric": metric}))

@@ -44,7 +44,8 @@ def priors_and_changes(
     """The prior, the reference, and the changes that both studies try."""
     prior = at_any_shape(plan.prior(settings.prior, f"{key}.prior"))
     with explained(key, "parameters"):
-        changes = edits_for(settings.problem) + parameter_changes(prior, settings.parameters)
+        changes = parameter_changes(prior, settings.parameters)
+    changes += edits_for(settings.problem, prior)
     return prior, plan.prior(settings.reference, f"{key}.reference"), changes
 
 

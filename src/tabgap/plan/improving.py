@@ -10,7 +10,6 @@ import pandas as pd
 from tabgap import stored
 from tabgap.advice.changes import Change, mixtures_with, with_changes
 from tabgap.advice.settings import branch_steps
-from tabgap.advice.words import is_gain
 from tabgap.errors import TabgapError
 from tabgap.plan.advising import at_any_shape, priors_and_changes, task_scores
 from tabgap.plan.corpora import plan_corpus
@@ -207,7 +206,7 @@ def confirm_recipe(
     context.publish(
         improve_steps=steps, improve_left_out=left_out, improve_cross=pd.DataFrame(cross)
     )
-    is_better = is_gain(steps.iloc[-1].to_dict(), "gain", metric)
+    is_better = bool(steps.gain_low.iloc[-1] > 0)
     recipe = Trainee(prior, recipe=picked["recipe"]).source() if is_better else prior
     write_recipe(with_changes(recipe, []), Path(context.out("recipe"), _RECIPE))
     stored.write_json({"is_better": is_better}, context.out("outcome"))

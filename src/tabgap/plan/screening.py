@@ -109,7 +109,10 @@ class Screening:
                 seed=seed,
             ).file("examined")
         self.parts = plan.job(list_parts, study=study.name)(
-            examined=list(self.examined.values()), problem=setup.problem
+            examined=list(self.examined.values()),
+            problem=setup.problem,
+            # A saved table that is dropped cannot be replaced, and training needs half of them.
+            largest=0.85 if prior.takes_shapes() else 0.4,
         ).file("parts")
 
     def of_single_changes(self, changes: Sequence[Change]) -> Screened:
@@ -208,8 +211,10 @@ def read_examined(paths: Sequence[AnyPath]) -> list[Examined]:
     return [Examined(**table) for path in paths for table in stored.read_json(path)]
 
 
-def list_parts(context: Context, examined: Sequence[AnyPath], problem: Problem) -> None:
-    write_parts(find_parts(read_examined(examined), problem), context.out("parts"))
+def list_parts(
+    context: Context, examined: Sequence[AnyPath], problem: Problem, largest: float
+) -> None:
+    write_parts(find_parts(read_examined(examined), problem, largest), context.out("parts"))
 
 
 def try_changes(

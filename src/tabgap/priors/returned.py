@@ -23,24 +23,20 @@ def as_table(given: Any, what: str, rows: int | None = None) -> pd.DataFrame:
     if isinstance(given, tuple) and len(given) > 1 and isinstance(given[-1], Mapping):
         given, tags = given[0] if len(given) == 2 else given[:-1], given[-1]
     table = _as_frame(given, what, rows)
-    if tags is not None:
+    if isinstance(tags, Mapping):
         table = table.copy(deep=False)
-        table.attrs["tags"] = _plain_tags(tags, what)
+        table.attrs["tags"] = _plain_tags(tags)
     return table
 
 
-def _plain_tags(tags: Any, what: str) -> dict[str, Any]:
-    """A tag that is None or NaN counts as absent."""
-    if not isinstance(tags, Mapping):
-        raise TabgapError(f"{what} tags that are a {type(tags).__name__}, and not a dict")
-    plain = {}
-    for name, given in tags.items():
-        value = given.tolist() if hasattr(given, "tolist") else given
-        if not isinstance(value, str | int | float | None):
-            raise TabgapError(f"{what} the tag {name}, which is neither text nor one number")
-        if not pd.isna(value):
-            plain[str(name)] = value
-    return plain
+def _plain_tags(given: Mapping[Any, Any]) -> dict[str, Any]:
+    """Only text and single finite numbers are tags."""
+    tags = {}
+    for name, held in given.items():
+        value = held.tolist() if getattr(held, "ndim", None) == 0 else held
+        if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
+            tags[str(name)] = value
+    return tags
 
 
 def _as_frame(given: Any, what: str, rows: int | None) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def build(section: Section, prior: str, reference: str, metric: str) -> None:
     prior, reference = section.name(prior), section.name(reference)
     opening, changes = words.improvement(steps, prior, ended["is_better"], metric)
     section.answer(f"{opening} {verdict.CAVEAT}", changes)
-    section.answer(words.what_it_adds(cross, prior, reference, metric))
+    section.answer(words.what_it_adds(cross, prior, reference))
     section.text(
         f"The search tried {len(trials)} changes and combinations, of which "
         f"{(trials.failure != '').sum()} failed. The recipe is in improved/recipe.yaml."
