@@ -76,8 +76,8 @@ class Branches:
             for sign, nearer_end in ((1, table.gain_low), (-1, table.gain_high))
         ]
         table["outcome"] = np.select(outcomes, ["gain", "loss"], "unclear")
-        # A gain that is alone must pass a one-sided test at 5% over the number of changes.
-        sizes = [estimate.detectable_among(max(len(grids) // 2, 1)) for estimate in estimates]
+        # A gain that is alone must pass a test that allows for the number of changes.
+        sizes = [estimate.detectable_among(len(grids)) for estimate in estimates]
         table["detectable"] = np.maximum(sizes, _SMALLEST_GAIN)
         return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
