@@ -1,4 +1,4 @@
-# For the `leaderboard` target: the field's open priors. docs/leaderboard.md says what to install.
+# For the study `leaderboard`: the field's open priors. docs/leaderboard.md says what to install.
 leaderboard:
   priors:
     - tabgap_v2

@@ -126,25 +126,25 @@ class Config(Settings):
     coverage: CoverageSettings = CoverageSettings()
     """Recall, precision and their ablation."""
     ranking: RankingSettings = RankingSettings()
-    """The `ranking` target."""
+    """The study `ranking`."""
     grid: GridSettings = GridSettings()
-    """The `grid_search` target."""
+    """The study `grid_search`."""
     optimize: OptimizeSettings = OptimizeSettings()
-    """The `optimize` target."""
+    """The study `optimize`."""
     performance: PerformanceSettings = PerformanceSettings()
-    """The `performance` target."""
+    """The study `performance`."""
     fit_prior: FitSettings = FitSettings()
-    """The `fit_prior` target."""
+    """The study `fit_prior`."""
     prior_ablation: AblationSettings = AblationSettings()
-    """The `prior_ablation` target."""
+    """The study `prior_ablation`."""
     train: TrainSettings = TrainSettings()
-    """The `train` target, which `tabgap train` runs."""
+    """The study `train`, which `tabgap train` runs."""
     leaderboard: LeaderboardSettings = LeaderboardSettings()
-    """The `leaderboard` target."""
+    """The study `leaderboard`."""
     advise: AdviseSettings = AdviseSettings()
     """The study `advise`, which `tabgap advise` runs."""
     improve_prior: ImproveSettings = ImproveSettings()
-    """The `improve_prior` target, which `tabgap improve` runs."""
+    """The study `improve_prior`, which `tabgap improve` runs."""
 
     @model_validator(mode="after")
     def _check_references(self, info: ValidationInfo) -> Self:
@@ -161,7 +161,8 @@ class Config(Settings):
             self._check_shapes(name)
             self._check_folder(name)
         self._check_ranked_shapes()
-        if len(shown := [self.display_names.get(of, of) for of in self.corpora]) > len(set(shown)):
+        shown = [self.display_names.get(name, name) for name in self.corpora]
+        if len(shown) > len(set(shown)):
             raise invalid("display_names", "two corpora would have one name")
         return self
 
@@ -171,7 +172,8 @@ class Config(Settings):
         for position, pair in enumerate(self.pairs):
             named |= {f"pairs.{position}.{side}": name for side, name in enumerate(pair)}
         for name in self.corpora:
-            if donor := self.corpora[name].shapes_donor():
+            donor = self.corpora[name].shapes_donor()
+            if donor:
                 named[f"corpora.{name}.shapes_from"] = donor
         for key, part in self:
             if isinstance(part, StageSettings):
@@ -179,7 +181,8 @@ class Config(Settings):
         return named
 
     def _check_shapes(self, name: str) -> None:
-        if (donor := self.corpora[name].shapes_donor()) and self.corpora[donor].shapes_donor():
+        donor = self.corpora[name].shapes_donor()
+        if donor and self.corpora[donor].shapes_donor():
             problem = f"{donor!r} takes its shapes from a corpus too; name a real corpus"
             raise invalid(f"corpora.{name}.shapes_from", problem)
 

@@ -29,7 +29,8 @@ def suggest(word: object, choices: Iterable[str]) -> str:
         name: SequenceMatcher(a=name, b=str(word)).ratio()
         for name in get_close_matches(str(word), names)
     }
-    if best := sorted(name for name in likeness if likeness[name] == max(likeness.values())):
+    best = sorted(name for name in likeness if likeness[name] == max(likeness.values()))
+    if best:
         return f"did you mean {' or '.join(map(repr, best))}?"
     names = names if len(names) <= 40 else [*names[:5], f"and {len(names) - 5:,} more"]
     return f"choose from {', '.join(names)}" if names else "none is accepted here"

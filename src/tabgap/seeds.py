@@ -25,7 +25,8 @@ def seed_globals(rng: np.random.Generator) -> None:
     python_seed, torch_seed, *numpy_seed = rng.integers(2**32, size=4).tolist()
     random.seed(python_seed)
     np.random.seed(numpy_seed)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.default_generator.manual_seed(torch_seed)
 
 

@@ -31,7 +31,8 @@ def parse_registered(entry: Any, registry: Mapping[str, str]) -> Any:
 
 
 def _distinct(values: list) -> list:
-    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
+    repeated = [value for place, value in enumerate(values) if value in values[:place]]
+    if repeated:
         raise ValueError(f"{repeated[0]} is listed twice; remove one")
     return values
 

@@ -37,7 +37,7 @@ def mixture(priors: Sequence[PriorLike], weights: Sequence[float] | None = None)
     """
     if not isinstance(priors, list | tuple):
         raise TabgapError(f"mixture takes a list of priors, and not a {type(priors).__name__}")
-    parts = [as_prior(each, {}) for each in priors]
+    parts = [as_prior(prior, {}) for prior in priors]
     with explained():
         return Mixture.of(parts, weights=weights)
 
@@ -85,7 +85,7 @@ def with_columns(prior: PriorLike, fitted: str | Path) -> Prior:
     prior : prior
         Anything that `sample` takes. It gives the structure and the target.
     fitted : str or Path
-        A file that the `fit_prior` target wrote, over this prior or any other.
+        A file that the study `fit_prior` wrote, over this prior or any other.
 
     Returns
     -------
@@ -117,7 +117,8 @@ def save_recipe(prior: PriorLike, path: str | Path) -> None:
     --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save_recipe(filtered("forest", learnable=True), path := Path(folder, "mine.yaml"))
+    ...     path = Path(folder, "mine.yaml")
+    ...     save_recipe(filtered("forest", learnable=True), path)
     ...     print(path.read_text(), end="")
     source: filter
     params:
@@ -131,4 +132,5 @@ def save_recipe(prior: PriorLike, path: str | Path) -> None:
     for part in source.with_all_parts():
         if isinstance(part, PythonPrior) and part.function.startswith("__main__:"):
             raise TabgapError(f"{part.function} is in no module, so no other process can find it")
-    stored.write_text(as_recipe(source, lambda of: Path(os.path.relpath(of, path.parent))), path)
+    text = as_recipe(source, lambda file: Path(os.path.relpath(file, path.parent)))
+    stored.write_text(text, path)

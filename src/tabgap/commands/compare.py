@@ -132,7 +132,9 @@ def _sources(
         if isinstance(source, Prior) or len(words) > 2:  # alone, a kept run may have any shapes
             source = source.with_shapes_of(None if own_shapes else donor, digest)
         sources[free_name(name, (*sources, real))] = source
-    shaped = {name: bool(of.shapes_donor()) for name, of in sources.items() if of.is_synthetic}
+    shaped = {
+        name: bool(source.shapes_donor()) for name, source in sources.items() if source.is_synthetic
+    }
     if not own_shapes and len(set(shaped.values())) > 1:
         raise TabgapError(
             f"{min(shaped, key=shaped.__getitem__)} cannot take the shapes of {donor}, and shapes "

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 def run(context: typer.Context) -> None:
-    """Run the workflow here: tabgap run TARGET, and then any option of Snakemake's.
+    """Run the workflow here: tabgap run STUDY, and then any option of Snakemake's.
 
-    Targets: all (the default), ranking, grid_search, optimize, performance, fit_prior,
+    Studies: all (the default), ranking, grid_search, optimize, performance, fit_prior,
     prior_ablation, train, leaderboard, advise and improve_prior.
     """
     os.execv(sys.executable, snakemake_command(context.args))

@@ -186,7 +186,7 @@ def _of_one_size(
         [np.bincount(kind, minlength=max(2, *map(len, labels))) for kind in labels], axis=0
     )
     thinned = []
-    for side, kind, role in zip(sides, labels, "a" * (len(sides) - 1) + "b", strict=True):
+    for side, kind, role in zip(sides, labels, [*["a"] * (len(sides) - 1), "b"], strict=True):
         order = rng_for("thin", role, seed).permutation(len(side))
         turn = pd.Series(kind[order]).groupby(kind[order]).cumcount().to_numpy()
         thinned.append(side.take(np.sort(order[turn < counts[kind[order]]])))

@@ -90,8 +90,8 @@ def fingerprint(reference: str, problem: Problem) -> str:
     ]
     layers = list(network.modules())
     classes = dict.fromkeys(kind for layer in layers for kind in type(layer).__mro__)
-    own = [kind for kind in classes if _has_no_file(kind) or is_users(kind.__module__)]
-    settings = [_described(vars(holder)) for holder in (*modules, *layers, *own)]
+    users = [kind for kind in classes if _has_no_file(kind) or is_users(kind.__module__)]
+    settings = [_described(vars(holder)) for holder in (*modules, *layers, *users)]
     return digests.of_values(numbers.hexdigest(), sources, settings)
 
 

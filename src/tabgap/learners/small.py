@@ -104,7 +104,7 @@ def _describe_cells(features: Tensor, known: int) -> tuple[Tensor, Tensor, Tenso
     correlations = scores[..., :known] @ scores[..., :known].mT / known
     correlations.diagonal(dim1=1, dim2=2).zero_()
     powers = (correlations**power for power in _CORRELATION_POWERS)
-    related = [(each / each.abs().sum(2, keepdim=True).clamp(min=1)) @ scores for each in powers]
+    related = [(links / links.abs().sum(2, keepdim=True).clamp(min=1)) @ scores for links in powers]
     inputs = torch.stack([is_missing.float(), scores, 1.7 * rank, *waves, *related], 1)
     return inputs, is_new > 0, tied_share, 1 / (1 + correlations.square().sum(2))
 

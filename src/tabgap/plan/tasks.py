@@ -21,7 +21,7 @@ from tabgap.training.targets import Training
 
 def task_needs(plan: Planner) -> Needs:
     """For a job that holds a benchmark's tasks. Large ones need far more."""
-    is_whole = any(of.published for of in plan.config.performance.benchmarks.values())
+    is_whole = any(suite.published for suite in plan.config.performance.benchmarks.values())
     return Needs(720, 32_000) if is_whole or has_large_tasks(plan) else Needs(60, 3500)
 
 

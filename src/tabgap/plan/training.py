@@ -184,7 +184,8 @@ def _costs(trained: Trained) -> dict[str, Any]:
     skipped = "; ".join(f"{count} draws, as {why}" for why, count in reasons[:3])
     if len(reasons) > 3:
         skipped += f"; {sum(count for _, count in reasons[3:])} for other reasons"
-    if widths := draws.skipped_widths.sum():
+    widths = draws.skipped_widths.sum()
+    if widths:
         skipped += f". They were asked for {min(widths)} to {max(widths)} features"
     return {
         "ms_per_table": 1000 * draws.cpu_seconds.sum() / draws.draws.sum(),

@@ -82,7 +82,8 @@ class PythonPrior(Prior):
             if keywords is not None and name not in keywords:
                 known = [keyword for keyword in keywords if keyword not in _GIVEN]
                 raise TabgapError(f"params.{name}: unknown parameter; {suggest(name, known)}")
-        if missing := [path for path in self.depends_on if not path.exists()]:
+        missing = [path for path in self.depends_on if not path.exists()]
+        if missing:
             raise TabgapError(f"depends_on: {missing[0]} does not exist")
 
     def files(self) -> list[Path]:

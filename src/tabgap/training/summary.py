@@ -91,7 +91,8 @@ def summarise(
     kinds = kinds.loc[tasks].assign(signal=_signal(baselines, metric))
     sources = kinds.source.to_numpy()
     every = {name: grids_of(scores, name, tasks) for name in metrics_for(METRICS[metric].problem)}
-    if lone := [prior for prior, grid in every[metric].items() if grid.shape[1] < 2]:
+    lone = [prior for prior, grid in every[metric].items() if grid.shape[1] < 2]
+    if lone:
         raise TabgapError(f"{lone[0]} has one seed, which cannot show its models' luck.")
     results = _results(every, metric, sources)
     pairs = list(combinations(results.prior, 2))

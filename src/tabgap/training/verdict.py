@@ -185,7 +185,8 @@ class Verdict:
                     f"{row.prior} is fitted to tables of unknown origin, which may be among the "
                     "tasks. Fit it again, and its file will identify them."
                 )
-        if shaping := costs.prior[costs.gives_shapes].tolist():
+        shaping = costs.prior[costs.gives_shapes].tolist()
+        if shaping:
             yield f"{shaping[0]} cannot take other shapes, so the other priors were given its own."
         if shapes_differ(costs):
             yield f"The priors did not keep to the shapes that they were given: {shapes(costs)}."

@@ -264,7 +264,8 @@ class _GrowingTable:
             self.columns.append(node)
         else:
             (hidden,) = self._hidden(1, must_link)
-            self.columns.append(cells := written(rng, kind, hidden))
+            cells = written(rng, kind, hidden)
+            self.columns.append(cells)
             acts_as_written = kind in ("binary", "ordered") or rng.random() < 0.3
             node = standardised(cells).clip(-4, 4) if acts_as_written else hidden
         self.nodes.append(node)
