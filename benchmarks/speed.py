@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks.harness import FOLDER, RELEASE, ROOT, release_checkout, report, timed
 
 HERE = FOLDER / "speed"
-GRID = "grid: {tables: 30, resolution: 3, validation: {repeats: 1, tables: 150}}"
+GRID = "grid: {tables: 20, resolution: 3, validation: {repeats: 1, tables: 100}}"
 RESULTS = ["auc", "coverage", "importances", "by_table", "related", "diagnosis", "grid_top"]
 
 
@@ -28,8 +28,8 @@ class Case(NamedTuple):
     """The arguments of `tabgap`."""
     python: str = ""
     """Or else a program, which finds `tabgap` imported."""
-    cache: str = ""
-    """The folder of an earlier case, whose built-in corpora it may reuse."""
+    cache: int | None = None
+    """The number of an earlier case, whose built-in corpora it may reuse."""
     bar: float | None = None
 
 
@@ -48,26 +48,23 @@ CASES = [
     Case("run", "the smoke config", "run --configfile config/smoke.yaml --cores 2"),
     Case("run", "the defaults, as `make run`", "run --cores 2", bar=0.5),
     Case("compare", "the defaults", "compare my_prior:sample rdatasets --cores 2", bar=0.5),
-    Case("compare", "--quick", "compare my_prior:sample rdatasets --quick --cores 2", cache="2"),
+    Case("compare", "--quick", "compare my_prior:sample rdatasets --quick --cores 2", cache=2),
     Case("compare", "57 tables", python="tabgap.compare('forest', 'uci')"),
-    Case("compare", "500 tables", python="tabgap.compare('tabgap_v1', 'rdatasets')", cache="2"),
     Case(
-        "grid_search",
-        "the smoke config",
-        "run grid_search --configfile config/smoke.yaml -c2",
-        cache="0",
+        "compare",
+        "200 tables",
+        python="tabgap.compare('tabgap_v1', 'rdatasets', sample_size=200)",
+        cache=2,
     ),
-    Case(
-        "grid_search", "30 tables", "run grid_search --configfile grid.yaml -c2", cache="2", bar=0.5
-    ),
+    Case("grid_search", "reduced", "run grid_search --configfile grid.yaml -c2", cache=2, bar=0.5),
     Case("check", "the example", "check my_prior:sample"),
     Case("check", "tabicl_v2", "check tabicl_v2"),
     Case("sample", "10 of forest", python="tabgap.sample('forest', 10)"),
     Case("sample", "150 of tabicl_v1", python="tabgap.sample('tabicl_v1', 150)"),
     Case("export", "64 tables, hdf5", f"{EXPORT} --batches 2 --rows 128 --format hdf5"),
-    Case("export", "640 tables, tabicl", f"{EXPORT} --batches 20 --format tabicl"),
+    Case("export", "320 tables, tabicl", f"{EXPORT} --batches 10 --format tabicl"),
     Case("stream", "64 tables", python=streamed(2, 128)),
-    Case("stream", "640 tables", python=streamed(20, 1024)),
+    Case("stream", "320 tables", python=streamed(10, 1024)),
     Case("inspect", "200 rows", "inspect ../../small.csv"),
     Case("inspect", "500,000 rows", "inspect ../../large.csv"),
     Case("read_table", "200 rows", python="tabgap.read_table('../../small.csv')"),
@@ -87,8 +84,8 @@ def cpu_seconds_in(folder, case, checkout):
     folder.mkdir(parents=True)
     shutil.copy(ROOT / "examples/my_prior.py", folder)
     (folder / "grid.yaml").write_text(GRID)
-    if case.cache:
-        shutil.copytree(folder.parent / case.cache / "cache", folder / "cache")
+    if case.cache is not None:
+        shutil.copytree(folder.parent / str(case.cache) / "cache", folder / "cache")
     if case.command:
         return timed(folder, "tabgap", *shlex.split(case.command), checkout=checkout)[1]
     imports = "import numpy as np\nimport pandas as pd\nimport tabgap\n"
