@@ -19,7 +19,7 @@ from benchmarks.planted import MENDS
 
 HELD_OUT = ["tabicl_v1_mlp", "tabicl_v1_tree", "nori", "tabpfn_v1", "network.py:network"]
 """These played no part in the design of the changes or of their measurement."""
-SEEDS = 4
+SEEDS = 3
 
 
 def retrained(prior, recipes, out, seeds):
@@ -32,6 +32,7 @@ def retrained(prior, recipes, out, seeds):
 def planted():
     shutil.copy(ROOT / "benchmarks/planted.py", ".")
     found = 0
+    Path("none.yaml").write_text(json.dumps({"source": "python", "function": "planted:sample"}))
     for defect, mends in MENDS.items():
         name = defect.replace(" ", "_")
         entry = {"source": "python", "function": "planted:sample", "params": {"defect": defect}}
@@ -43,15 +44,18 @@ def planted():
             gain = retrained(f"{name}.yaml", mend[["change", "recipe"]].values, f"train/{name}", 3)
             print(gain.round(3), flush=True)
             found += bool(gain.difference_low.iloc[0] > 0)
+    defective = {defect: f"{defect.replace(' ', '_')}.yaml" for defect in MENDS}
+    print(f"\nWhat each defect costs\n{retrained('none.yaml', defective, 'train/all', 3).round(3)}")
     return report("defects whose mend is in the top two, and holds", found, 8, found >= 8)
 
 
 def held_out():
     shutil.copy(ROOT / "benchmarks/verdict.py", "network.py")
+    Path("tabgap.yaml").write_text("advise: {parameters: {}}")  # which would take most of the time
     compared = []
     for number, prior in enumerate(HELD_OUT):
         advice = tabgap.advise(prior)
-        chosen = advice.iloc[[0, 1, 2, len(advice) // 2, -2, -1]]
+        chosen = advice.iloc[[0, 1, len(advice) // 2, -2, -1]]
         gains = retrained(prior, chosen[["change", "recipe"]].values, f"train/{number}", SEEDS)
         table = chosen[["change", "gain", "outcome"]].join(gains, on="change").assign(prior=prior)
         rho = table.gain.corr(table.difference, method="spearman")

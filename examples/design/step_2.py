@@ -1,33 +1,40 @@
-"""Step 2 of docs/design.md: lighter tails, redundant columns, missing cells and many levels."""
+"""Step 2 of docs/design.md: smooth and tree-like targets, and categories in no order."""
 
 import numpy as np
-import pandas as pd
 
 
 def cut(values, levels, rng):
     """Levels of uneven sizes."""
-    return np.searchsorted(np.quantile(values, np.sort(rng.random(levels - 1))), values)
+    shares = rng.dirichlet(np.ones(levels)) + 0.03
+    return np.searchsorted(np.quantile(values, shares.cumsum()[:-1] / shares.sum()), values)
 
 
-def column(values, rng):
-    values = values / values.std()
-    if rng.random() < 0.45:
-        levels = rng.integers(2, 8) if rng.random() < 0.75 else rng.integers(12, 40)
-        return cut(values, levels, rng)
-    if (shape := rng.random()) < 0.45:
-        values = np.exp(values * rng.uniform(0.2, 0.9))
-    elif shape < 0.8:
-        values = np.tanh(values * rng.uniform(0.6, 2) + rng.normal())
-    return values.round(rng.integers(1, 4)) if rng.random() < 0.8 else values
+def written(values, rng):
+    if rng.random() < 0.3:
+        levels = rng.integers(2, 13)
+        codes = cut(values, levels, rng)
+        return rng.permutation(levels)[codes] if rng.random() < 0.5 else codes
+    return np.exp(values / 2) if rng.random() < 0.3 else values
+
+
+def function_of(features, rng):
+    few = rng.permutation(features / features.std(axis=0), axis=1)[:, : rng.integers(2, 6)]
+    match rng.integers(3):
+        case 0:
+            return features @ rng.normal(size=features.shape[1])
+        case 1:
+            return np.sin(few @ rng.normal(size=(few.shape[1], 8)) + 7 * rng.random(8)).sum(axis=1)
+    leaves = (few > rng.normal(0, 0.5, few.shape[1])) @ 2 ** np.arange(few.shape[1])
+    return rng.normal(size=leaves.max() + 1)[leaves]
 
 
 def sample(rng, rows, columns):
     causes = rng.normal(size=(rows, 3))
     values = causes @ rng.normal(size=(3, columns)) + rng.normal(size=(rows, columns))
-    for at in np.flatnonzero(rng.random(columns - 1) < 0.15):
-        values[:, at] = values[:, rng.integers(columns - 1)] + 0.1 * rng.normal(size=rows)
-    table = pd.DataFrame({f"x{at}": column(each, rng) for at, each in enumerate(values.T[:-1])})
-    if rng.random() < 0.27:
-        table = table.mask(rng.random(table.shape) < 0.3 * rng.random(columns - 1) ** 3)
-    classes = 2 if rng.random() < 0.5 else rng.integers(3, 9)
-    return table.assign(target=cut(values[:, -1], classes, rng))
+    features, signal = values[:, :-1], values[:, -1]
+    if rng.random() < 0.75:
+        signal = function_of(features, rng)
+        signal += rng.normal(0, 0.1 * signal.std() + 1e-9, rows)
+    classes = 2 if rng.random() < 0.5 else rng.integers(3, 11)
+    table = np.column_stack([written(column, rng) for column in features.T])
+    return table, cut(signal, classes, rng)
