@@ -16,6 +16,8 @@ import pandas as pd
 import tabgap
 from benchmarks.harness import FOLDER, ROOT, report
 from benchmarks.planted import MENDS
+from tabgap import stored
+from tabgap.config import OWN_CONFIG
 
 HELD_OUT = ["tabicl_v1_mlp", "tabicl_v1_tree", "nori", "tabpfn_v1", "network.py:network"]
 """These played no part in the design of the changes or of their measurement."""
@@ -51,7 +53,8 @@ def planted():
 
 def held_out():
     shutil.copy(ROOT / "benchmarks/verdict.py", "network.py")
-    Path("tabgap.yaml").write_text("advise: {parameters: {}}")  # which would take most of the time
+    # Drawing again under each of their parameters would take most of the time.
+    stored.write_text("advise: {parameters: {}}", OWN_CONFIG)
     compared = []
     for number, prior in enumerate(HELD_OUT):
         advice = tabgap.advise(prior)
