@@ -62,7 +62,7 @@ def held_out():
         gains = retrained(prior, chosen[["change", "recipe"]].values, f"train/{number}", SEEDS)
         table = chosen[["change", "gain", "outcome"]].join(gains, on="change").assign(prior=prior)
         rho = table.gain.corr(table.difference, method="spearman")
-        print(f"\n{prior}: rho {rho:.2f}\n{table.drop(columns='prior').round(3)}", flush=True)
+        print(f"\n{prior}: rho {rho:.2f}\n{table.round(3).to_string()}", flush=True)
         compared.append(table)
     every = pd.concat(compared)
     rho, called = every.gain.corr(every.difference, method="spearman"), every.outcome == "gain"

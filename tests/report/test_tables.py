@@ -92,5 +92,5 @@ def test_the_terminal_has_those_words_too_and_json_keeps_its_names(results, tmp_
     answer = outcome.as_answer(tmp_path, [], verdict.CAVEAT, tables)
     text = outcome.as_text(answer)
     assert "feature set" in text and "targets 50" in text and "the paper's features 50" in text
-    assert '"tabgap train"' in text and "`" not in text
+    assert '"tabgap advise"' in text and "`" not in text
     assert json.loads(outcome.as_json(answer))["results"] == results.to_dict("records")
