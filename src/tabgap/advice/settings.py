@@ -40,10 +40,8 @@ def _laid_over(under: Any, over: Any) -> Any:
 class AdviseSettings(Changing):
     """What would make a prior train a better model?"""
 
-    budget: Annotated[AnyBudget, BeforeValidator(_over_quick)] = Field(
-        "quick", validate_default=True
-    )
-    """`quick`, `default`, `medium`, `large`, or keys that change `quick`."""
+    budget: Annotated[AnyBudget, BeforeValidator(_over_quick)] = BUDGETS["quick"]
+    """`quick`, unless it is `default`, `medium`, `large`, or keys that change `quick`."""
 
 
 class ImproveSettings(Changing):
