@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 
 from tabgap.tables.source import BUILT_IN_PRIORS
 from tabgap.training.settings import BUDGETS, LoopSettings, ModelSettings
