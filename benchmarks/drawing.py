@@ -18,7 +18,7 @@ from benchmarks.harness import rdatasets, report
 from tabgap.errors import UnusableTable
 from tabgap.features.profile import FeatureSettings
 from tabgap.features.task import task_names
-from tabgap.priors.own import TabgapV1
+from tabgap.priors.own import TabgapV2
 from tabgap.priors.prior import slot_shapes
 from tabgap.priors.tabicl import engine
 from tabgap.priors.tabicl.params import V1Params, V2Params
@@ -111,10 +111,10 @@ def own_prior():
     def untouched_v2(seed, shape):
         return stock_v2(seed, shape[0], min_features=shape[1] - 1, max_features=shape[1] - 1)
 
-    sampler = TabgapV1(source="tabgap_v1").sampler()
+    sampler = TabgapV2(source="tabgap_v2").sampler()
     routes = {"tabicl": untouched_v2, "own": lambda seed, shape: sampler(rng_for(seed), *shape)}
-    _, took = race(routes, [(256, 3 + seed % 23) for seed in range(115)])
-    return faster("tabgap_v1 against v2", took.tabicl / took.own, 10)
+    _, took = race(routes, [(1024, columns) for columns in range(3, 102, 3)])
+    return faster("tabgap_v2 against tabicl_v2", took.tabicl / took.own, 25)
 
 
 def main():
