@@ -115,6 +115,7 @@ def test_bad_input_raises_tabgaps_own_error(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_loaded_tables_heed_the_same_arguments_as_their_name(tmp_path):
     for number, table in enumerate(tabgap.sample(example, 40, rows=100, columns=4)):
         table[: 70 + number].add_suffix(f" of {number}").to_parquet(tmp_path / f"{number}.parquet")

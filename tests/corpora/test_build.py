@@ -35,6 +35,7 @@ def test_a_prior_is_not_asked_for_thousands_of_columns(tmp_path):
     assert corpus.shapes()[:2] == [(64, 2048), (70, 3)]
 
 
+@pytest.mark.slow
 def test_an_error_a_hang_and_a_crash_each_cost_one_table():
     loads = [lambda: 1 / 0, lambda: time.sleep(600), crash, table(0).copy]
     entries = [Entry(str(n), load) for n, load in enumerate(loads)]

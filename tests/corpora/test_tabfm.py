@@ -13,6 +13,8 @@ from tabgap.errors import TabgapError
 from tabgap.tables.source import Request, parse_source
 from tests.corpora.stand_in import records, serving, zipped
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "kaggle_secret"
 
 

@@ -73,6 +73,7 @@ def tables(draw):
 
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(tables())
+@pytest.mark.slow
 def test_generated_tables_agree_with_the_plain_statement(frame):
     assume(reference.cleaned(frame).shape[1])
     assert_same(features(frame), reference.features(frame))

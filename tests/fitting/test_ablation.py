@@ -10,6 +10,8 @@ from tabgap.tasks.metrics import metrics_for
 from tabgap.training.statistics import crossed_difference
 from tabgap.training.summary import summarise
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_prior_is_set_against_the_base_whichever_is_better(real, base):
     rng, tasks = np.random.default_rng(0), [f"b/{number:02}" for number in range(30)]

@@ -37,6 +37,8 @@ from tests.fitting.conftest import build
 
 THRESHOLD = """
 import pandas as pd
+
+pytestmark = pytest.mark.slow
 def sample(rng, rows, columns):
     table = pd.DataFrame(rng.normal(size=(rows, columns - 1)))
     return table.assign(target=(table[0] > 0).astype(int))
@@ -74,7 +76,6 @@ def test_a_task_whose_file_a_prior_was_fitted_to_is_not_scored(saved, forest, tm
     assert is_of_unknown_origin(Fitted.over(forest, saved)) and not is_of_unknown_origin(prior)
 
 
-@pytest.mark.slow
 def test_a_near_copy_of_a_built_in_table_that_it_was_fitted_to_is_caught(saved, tmp_path):
     glass, pima = uci.load("glass"), uci.load("pima")
     origin = {"digests": [Table.from_frame(glass).digest], "corpus": {"source": "uci"}}
@@ -88,7 +89,6 @@ def test_a_corpus_of_one_source_is_refused(real):
         split_by_source(real.index.assign(source="only"), "real", FitSettings(), 0)
 
 
-@pytest.mark.slow
 def test_the_fit_closes_much_of_the_gap_and_targets_stay_learnable(
     real, parts, base, forest, saved
 ):
@@ -131,7 +131,6 @@ def test_the_file_is_small_and_holds_no_name_or_cell(real, saved):
     assert saved.stat().st_size < 500_000
 
 
-@pytest.mark.slow
 def test_a_sample_has_what_real_tables_have_and_follows_its_seed(saved):
     tables = tabgap.sample(saved, 60, seed=1)
     assert all(table.columns[-1] == "target" and table.target.notna().all() for table in tables)
@@ -248,7 +247,6 @@ def test_a_table_of_categories_counts_as_seen_and_a_shared_name_does_not():
     assert found == {"car": "mine/cars of 1997.csv"}
 
 
-@pytest.mark.slow
 def test_the_fit_and_the_validation_give_the_numbers_of_the_api(
     real, parts, base, forest, saved, tmp_path
 ):

@@ -23,6 +23,8 @@ from tabgap.priors.stream import PriorStream
 from tabgap.tables.source import Request, parse_source
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 PRIOR = Forest(source="forest", params={"base_rows": 50})
 SMALL = {"batch_size": 4, "rows": 40, "max_features": 6}
 both_formats = pytest.mark.parametrize("format", ["tabicl", "hdf5"])
@@ -54,7 +56,6 @@ def test_tabicls_loader_reads_the_streams_batches(tmp_path, monkeypatch, rows):
 
 @pytest.mark.filterwarnings("ignore:.*pin_memory")
 @pytest.mark.parametrize("regression", [False, True])
-@pytest.mark.slow
 def test_tabicls_trainer_trains_on_the_folder(tmp_path, monkeypatch, regression):
     for name in "wandb", "transformers":  # it imports both, and these settings use neither
         monkeypatch.setitem(sys.modules, name, Mock())
@@ -288,7 +289,6 @@ def test_a_name_means_the_same_to_the_command_and_the_stream(run_in_own_folder, 
 
 
 @both_formats
-@pytest.mark.slow
 def test_no_table_is_exported_twice(tmp_path, format):
     def one_of_30(rng, rows, columns):
         pool = np.random.default_rng(rng.integers(30))

@@ -18,6 +18,8 @@ from tabgap.runs.store import Store
 PRIOR = """
 import glob, importlib, json, os, sys, time
 import numpy as np
+
+pytestmark = pytest.mark.slow
 sys.path.append("elsewhere")
 def sample(rng, rows, columns):
     with open("draws", "a") as log:
