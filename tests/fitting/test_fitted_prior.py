@@ -35,10 +35,10 @@ from tabgap.training.seen import is_of_unknown_origin, seen_tasks
 from tests.conftest import blocks
 from tests.fitting.conftest import build
 
+pytestmark = pytest.mark.slow
+
 THRESHOLD = """
 import pandas as pd
-
-pytestmark = pytest.mark.slow
 def sample(rng, rows, columns):
     table = pd.DataFrame(rng.normal(size=(rows, columns - 1)))
     return table.assign(target=(table[0] > 0).astype(int))

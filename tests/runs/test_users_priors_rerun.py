@@ -15,11 +15,11 @@ from tabgap.runs.job import with_upstream
 from tabgap.runs.run import run_here
 from tabgap.runs.store import Store
 
+pytestmark = pytest.mark.slow
+
 PRIOR = """
 import glob, importlib, json, os, sys, time
 import numpy as np
-
-pytestmark = pytest.mark.slow
 sys.path.append("elsewhere")
 def sample(rng, rows, columns):
     with open("draws", "a") as log:
