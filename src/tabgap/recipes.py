@@ -273,6 +273,18 @@ class Wrapper(Composed):
         outer = self._with_own(**{key: changes[key] for key in changes if key not in inner})
         return outer.with_parts([_with_params(outer.params.prior, inner)]) if inner else outer
 
+    def entries(self, request: Request) -> list[Entry]:
+        if self.takes_shapes():
+            return super().entries(request)
+        return [
+            Entry(saved.id, partial(self.load_saved, saved, request))
+            for saved in self.params.prior.entries(request)
+        ]
+
+    def load_saved(self, saved: Entry, request: Request) -> pd.DataFrame | Table:
+        """What it makes of one table of a prior that cannot be given shapes."""
+        raise NotImplementedError
+
 
 class Filter(Wrapper):
     """A prior that draws again until its table passes. Saved tables that fail are skipped.
@@ -288,11 +300,12 @@ class Filter(Wrapper):
     def sampler(self) -> Sampler:
         return partial(_draw_until_kept, self._samplers()[0], self.params)
 
-    def entries(self, request: Request) -> list[Entry]:
-        if self.takes_shapes():
-            return super().entries(request)
-        saved = self.params.prior.entries(request)
-        return [Entry(entry.id, partial(_if_kept, entry.load, self.params)) for entry in saved]
+    def load_saved(self, saved: Entry, request: Request) -> pd.DataFrame | Table:
+        table = saved.load()
+        reason = self.params.objection(table)
+        if reason:
+            raise UnusableTable(reason)
+        return table
 
 
 def _draw_until_kept(
@@ -307,16 +320,6 @@ def _draw_until_kept(
         except UnusableTable as error:
             reason = str(error)
     raise UnusableTable(f"{params.tries} draws in a row failed the filter; the last: {reason}")
-
-
-def _if_kept(
-    load: Callable[[], pd.DataFrame | Table], params: FilterParams
-) -> pd.DataFrame | Table:
-    table = load()
-    reason = params.objection(table)
-    if reason:
-        raise UnusableTable(reason)
-    return table
 
 
 class Recipe(Composed):

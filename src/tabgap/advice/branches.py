@@ -174,8 +174,7 @@ def score_branches(
         else:
             # On the CPU, because a GPU that this process has used cannot be used by its forks.
             predictors[name] = network_predictor(learner, network.cpu(), "cpu")
-    rows = max(_ROWS_SCORED // len(tasks), _FEWEST_ROWS_SCORED)
-    short = [_shortened(task, rows) for task in tasks]
+    short = [_shortened(task, _ROWS_SCORED // len(tasks)) for task in tasks]
     scores = score(predict(predictors, short), short, {metric: METRICS[metric]})
     scores = by_task(scores.rename(columns={"model": "change"}), ["change"])
     return pd.DataFrame([*scores.to_dict("records"), *failures], columns=scores.columns)

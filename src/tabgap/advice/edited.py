@@ -1,6 +1,5 @@
 """A prior with one of the edits laid on a share of its tables."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from tabgap.advice.drawn import Drawn
-from tabgap.advice.edits import EDITS, SHARE
+from tabgap.advice.edits import EDITS
 from tabgap.errors import suggest
 from tabgap.priors.prior import AnyPrior, Sampler, as_frame
 from tabgap.recipes import Wrapper
@@ -30,7 +29,7 @@ class EditedParams(Settings):
     """A name, a corpus of the config, "module:function", a file or a config entry."""
     edit: Annotated[str, AfterValidator(_known_edit)]
     """The edit's name, such as `uneven_classes`. design.md lists them."""
-    edited_share: float = Field(SHARE, ge=0, le=1)
+    edited_share: float = Field(0.5, ge=0, le=1)
     """The share of the tables that get it."""
 
 
@@ -48,13 +47,12 @@ class Edited(Wrapper):
     def sampler(self) -> Sampler:
         return partial(_draw_edited, self._samplers()[0], self.params)
 
-    def entries(self, request: Request) -> list[Entry]:
-        if self.takes_shapes():
-            return super().entries(request)
-        return [
-            Entry(saved.id, partial(_load_edited, saved.load, self.params, request, saved.id))
-            for saved in self.params.prior.entries(request)
-        ]
+    def load_saved(self, saved: Entry, request: Request) -> pd.DataFrame | Table:
+        table, rng = saved.load(), rng_for("edit", self.params.edit, request.corpus, saved.id)
+        if rng.random() >= self.params.edited_share:
+            return table
+        frame = table.to_frame() if isinstance(table, Table) else table
+        return _edited(frame, self.params.edit, rng, len(frame), None)
 
 
 def _draw_edited(
@@ -68,16 +66,6 @@ def _draw_edited(
     asked_rows, asked_features = edit.shape_needed(rows, features)
     frame = sampler(rng, asked_rows, asked_features and asked_features + 1)
     return _edited(frame, params.edit, edit_rng, rows, features)
-
-
-def _load_edited(
-    load: Callable[[], pd.DataFrame | Table], params: EditedParams, request: Request, id: str
-) -> pd.DataFrame | Table:
-    table, rng = load(), rng_for("edit", params.edit, request.corpus, id)
-    if rng.random() >= params.edited_share:
-        return table
-    frame = table.to_frame() if isinstance(table, Table) else table
-    return _edited(frame, params.edit, rng, len(frame), None)
 
 
 def _edited(

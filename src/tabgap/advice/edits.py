@@ -17,9 +17,6 @@ from tabgap.priors.own import mechanisms
 from tabgap.priors.own.mechanisms import Mechanism, log_uniform, standardised
 from tabgap.tables.table import MAX_CLASSES, Problem
 
-SHARE = 0.5
-"""Of a prior's tables, the share that gets an edit."""
-
 
 def _in_order_of(hidden: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The same values, handed out to the rows in the order of `hidden`. Missing ones stay."""

@@ -8,7 +8,7 @@ import pandas as pd
 from tabgap.advice.kinds import WORDS
 from tabgap.gap.verdict import Row
 from tabgap.tasks.metrics import METRICS
-from tabgap.training.verdict import signed
+from tabgap.training.verdict import counted, signed
 
 TABLES = ("advice", "not_tried", "weak", "parts", "tasks", "left_out")
 """The result tables of `advise`."""
@@ -38,7 +38,7 @@ class Advice:
         gains = advice[advice.outcome == "gain"].to_dict("records")
         if advice.empty:
             return f"No change to {self.prior} could be tried.", []
-        measure = f"mean {METRICS[self.metric].title} on {_tasks(advice.tasks[0])}"
+        measure = f"mean {METRICS[self.metric].title} on {counted(advice.tasks[0], 'task')}"
         if not gains:
             return (
                 f"None of the {len(advice)} changes that were tried makes {self.prior} train "
@@ -77,7 +77,7 @@ class Advice:
     def _weakness(self, row: Row) -> str:
         text = (
             f"Tasks {WORDS[row['kind']]}, such as {row['examples']}: "
-            f"{row['loss']:.3f} behind on {_tasks(row['tasks'])}."
+            f"{row['loss']:.3f} behind on {counted(row['tasks'], 'task')}."
         )
         if row["share_of_prior"] < row["share_of_tasks"] * 2 / 3:
             text += (
@@ -107,11 +107,10 @@ class Advice:
             yield "These were not tried:", points
         if len(left_out):
             first = left_out.iloc[0]
-            yield f"{_tasks(len(left_out))} left out, such as {first.task}: {first.reason}.", []
-
-
-def _tasks(count: int) -> str:
-    return "1 task" if count == 1 else f"{count} tasks"
+            yield (
+                f"{counted(len(left_out), 'task')} left out, such as {first.task}: {first.reason}.",
+                [],
+            )
 
 
 def _about_part(row: Row) -> str:
@@ -133,7 +132,9 @@ def improvement(steps: pd.DataFrame, prior: str, is_better: bool, metric: str) -
     """The outcome of `improve`, and the changes of the best candidate."""
     first, last = steps.to_dict("records")
     measure = f"mean {METRICS[metric].title}"
-    test = f"on {_tasks(last['tasks'])} and {last['seeds']} seeds that the search never saw"
+    test = (
+        f"on {counted(last['tasks'], 'task')} and {last['seeds']} seeds that the search never saw"
+    )
     change = f"from {first['score']:.3f} to {last['score']:.3f}, a gain of {signed(last, 'gain')}"
     if is_better:
         opening = f"The recipe improves {prior}: {test}, the {measure} goes {change}."

@@ -165,7 +165,7 @@ class Verdict:
         over = "both seeds and sources of tasks" if first.sources > 1 else "the seeds alone"
         return (
             f"{title[0].upper()}{title[1:]} {self.metric.meaning}. A score is the mean of "
-            f"{first.seeds} models on {_count(first.tasks, 'task')} of {suite}. Each model is the "
+            f"{first.seeds} models on {counted(first.tasks, 'task')} of {suite}. Each model is the "
             f"learner {terms.learner}, after {model.steps:,} steps on {model.tables.count:,} "
             f"tables of its own, on the device {devices}. Brackets are 95% intervals, over {over}."
         )
@@ -217,7 +217,7 @@ class Verdict:
             yield f"Left out for every prior: {examples}{others}."
 
 
-def _count(number: int, thing: str) -> str:
+def counted(number: int, thing: str) -> str:
     return f"1 {thing}" if number == 1 else f"{number} {thing}s"
 
 
